@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.26)
+project(pyops LANGUAGES C CXX)
+
+option(PYOPS_TESTS "Build the tests that ctest runs" OFF)
+option(PYOPS_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+foreach(language CXX CUDA)
+  set(CMAKE_${language}_STANDARD 17)
+  set(CMAKE_${language}_STANDARD_REQUIRED ON)
+  set(CMAKE_${language}_VISIBILITY_PRESET hidden)
+endforeach()
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${PYOPS_WERROR})
+
+include(cmake/Cuda.cmake)
+find_package(Threads REQUIRED)
+
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra>"
+  "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra>")
+
+add_subdirectory(native)
+
+if(PYOPS_TESTS)
+  enable_testing()
+  add_subdirectory(tests/native)
+endif()
+
+if(SKBUILD)
+  install(TARGETS pyops LIBRARY DESTINATION pyops/lib)
+endif()

@@ -1,0 +1,58 @@
+# Decides whether to build the CUDA code, and for which GPUs.
+# Sets PYOPS_HAS_CUDA, and PYOPS_CUDA_BUILD to a description for users.
+
+if(DEFINED ENV{PYOPS_CUDA})
+  set(PYOPS_CUDA "$ENV{PYOPS_CUDA}" CACHE STRING "" FORCE)
+endif()
+set(PYOPS_CUDA AUTO CACHE STRING "Build the CUDA code: AUTO, ON or OFF")
+if(NOT PYOPS_CUDA MATCHES "^(AUTO|ON|OFF)$")
+  message(FATAL_ERROR "PYOPS_CUDA is '${PYOPS_CUDA}'; expected AUTO, ON or OFF")
+endif()
+
+set(PYOPS_HAS_CUDA OFF)
+set(PYOPS_CUDA_BUILD "")
+if(PYOPS_CUDA STREQUAL "OFF")
+  return()
+endif()
+
+# check_language(CUDA) looks only on PATH, where many installations do not put nvcc.
+if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
+  find_program(PYOPS_NVCC nvcc
+    HINTS ENV CUDA_HOME ENV CUDA_PATH
+    PATHS /usr/local/cuda /opt/cuda
+    PATH_SUFFIXES bin)
+  if(NOT PYOPS_NVCC)
+    if(PYOPS_CUDA STREQUAL "ON")
+      message(FATAL_ERROR "PYOPS_CUDA is ON, but nvcc was not found: put it on PATH or set CUDA_HOME")
+    endif()
+    message(WARNING "nvcc was not found, so pyops is built for the CPU only")
+    return()
+  endif()
+  set(CMAKE_CUDA_COMPILER "${PYOPS_NVCC}")
+endif()
+
+# "native" fails where there is no GPU, so the driver is asked instead.
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
+    OUTPUT_VARIABLE capabilities RESULT_VARIABLE failed ERROR_QUIET)
+  string(REGEX MATCHALL "[0-9]+\\.[0-9]" present "${capabilities}")
+  if(NOT failed AND present)
+    string(REPLACE "." "" present "${present}")
+    list(REMOVE_DUPLICATES present)
+    set(CMAKE_CUDA_ARCHITECTURES ${present})
+  else()
+    # Code for Turing, for Ampere and Ada, and for Hopper; PTX for what came later.
+    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
+  endif()
+endif()
+
+enable_language(CUDA)
+# Kernel arguments of more than 4 KiB, which the highest ranks need, came with 12.1.
+if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12.1)
+  message(FATAL_ERROR "nvcc is ${CMAKE_CUDA_COMPILER_VERSION}; pyops needs 12.1 or later. "
+    "Set PYOPS_CUDA=OFF to build for the CPU only")
+endif()
+set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
+set(PYOPS_HAS_CUDA ON)
+list(JOIN CMAKE_CUDA_ARCHITECTURES " " architectures)
+set(PYOPS_CUDA_BUILD "CUDA ${CMAKE_CUDA_COMPILER_VERSION}, architectures ${architectures}")

@@ -1,0 +1,54 @@
+add_library(pyops_core OBJECT
+  core/remap_layout.cpp
+  core/status.cpp)
+target_include_directories(pyops_core PUBLIC .)
+
+add_library(pyops SHARED
+  cpu/isa.cpp
+  cpu/pool.cpp
+  cpu/remap.cpp
+  cpu/shuffle_program.cpp
+  ops/library.cpp
+  ops/plan.cpp
+  ops/remap.cpp)
+target_include_directories(pyops PUBLIC include)
+target_link_libraries(pyops PRIVATE pyops_core Threads::Threads)
+target_compile_definitions(pyops PRIVATE PYOPS_CUDA_BUILD="${PYOPS_CUDA_BUILD}")
+# nodelete: the pool's threads and the fork handlers run this library's code until the process ends.
+target_link_options(pyops PRIVATE
+  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"
+  "LINKER:--no-undefined"
+  "LINKER:-z,nodelete")
+
+# Keep these calls in rising order: where two sets instantiate the same standard template, the
+# linker takes the first.
+function(add_cpu_kernels isa)
+  add_library(pyops_${isa} OBJECT
+    cpu/kernels/remap.cpp)
+  target_include_directories(pyops_${isa} PRIVATE .)
+  target_compile_definitions(pyops_${isa} PRIVATE PYOPS_ISA=${isa})
+  target_compile_options(pyops_${isa} PRIVATE ${ARGN})
+  target_link_libraries(pyops PRIVATE pyops_${isa})
+endfunction()
+
+add_cpu_kernels(baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  set(avx2 -mavx2 -mfma -mf16c)
+  add_cpu_kernels(avx2 ${avx2})
+  add_cpu_kernels(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+endif()
+
+if(PYOPS_HAS_CUDA)
+  target_sources(pyops PRIVATE
+    cuda/dlpack.cpp
+    cuda/memory.cpp
+    cuda/remap.cpp
+    cuda/remap_gather.cu
+    cuda/remap_runs.cu
+    cuda/remap_shuffles.cu
+    cuda/remap_staged.cu
+    cuda/runtime.cpp
+    cuda/streams.cpp)
+  target_compile_definitions(pyops PRIVATE PYOPS_HAS_CUDA)
+  target_include_directories(pyops SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
+endif()

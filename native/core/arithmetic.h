@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/portable.h"
+#include "core/status.h"
+
+namespace pyops {
+
+// `what` names the quantity in the error.
+inline int64_t checked_add(int64_t a, int64_t b, const char* what) {
+  const __int128 sum = static_cast<__int128>(a) + b;
+  if (sum > INT64_MAX || sum < -INT64_MAX) fail(Status::value, what, " overflows 64 bits");
+  return static_cast<int64_t>(sum);
+}
+
+inline int64_t checked_multiply(int64_t a, int64_t b, const char* what) {
+  const __int128 product = static_cast<__int128>(a) * b;
+  if (product > INT64_MAX || product < -INT64_MAX) fail(Status::value, what, " overflows 64 bits");
+  return static_cast<int64_t>(product);
+}
+
+// For a >= 0 and b > 0.
+PYOPS_INLINE constexpr int64_t divide_up(int64_t a, int64_t b) { return a / b + (a % b != 0); }
+
+// The largest power of two that divides `bits`, or `limit` (a power of two) if that is smaller.
+PYOPS_INLINE constexpr int alignment_of(uint64_t bits, int limit) {
+  bits |= static_cast<uint64_t>(limit);
+  return static_cast<int>(bits & (~bits + 1));
+}
+
+}  // namespace pyops

@@ -1,0 +1,12 @@
+#pragma once
+
+// For code that both back ends run. It is always inlined, so a copy built for one instruction set
+// cannot be linked into the kernels of another.
+#ifdef __CUDACC__
+#define PYOPS_INLINE __host__ __device__ __forceinline__
+#else
+#define PYOPS_INLINE inline __attribute__((always_inline))
+#endif
+
+// An entry point that only the Python layer calls: exported, but outside pyops.h and its promise.
+#define PYOPS_PRIVATE_API extern "C" __attribute__((visibility("default")))

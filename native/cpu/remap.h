@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/remap_layout.h"
+#include "cpu/isa.h"
+#include "cpu/shuffle_program.h"
+
+namespace pyops::cpu {
+
+// A remap seen as lines of cells. One axis is the line, the axes inside it make up a cell, and
+// those outside it choose the line. A cell is either a block of bytes, or shuffled.
+struct Remap {
+  RemapLayout layout;  // has an outer axis or more, and then the line; its item is a cell
+  int64_t element_size;
+  int64_t cell_count;
+  bool out_dense;
+  int64_t lines_at_once;    // how many lines are written segment by segment together
+  ShuffleProgram one_cell;  // has no steps if cells are blocks
+  ShuffleProgram group;     // several cells of the line's interior
+
+  explicit Remap(const RemapLayout& elements);
+
+  // A null `fill` stands for zeros.
+  void run(const char* in, const char* fill, char* out) const;
+};
+
+// Writes cells [begin, end) of the result. `fill` is null, or holds at least 16 bytes.
+PYOPS_DECLARE_KERNEL(void remap_cells(const Remap& remap, const char* in, const char* fill,
+                                      char* out, int64_t begin, int64_t end))
+
+}  // namespace pyops::cpu

@@ -1,0 +1,42 @@
+#pragma once
+
+// The CPU back end's tuning constants.
+
+#include <chrono>
+#include <cstdint>
+
+namespace pyops::cpu {
+
+// A thread is worth handing work from about 10 us of copying.
+constexpr int64_t kBytesPerThread = 128 << 10;
+
+// A thread's share is cut into tasks that idle threads may take over. Tasks are at least a huge
+// page, so that two threads seldom wait for the same page fault.
+constexpr int64_t kBytesPerTask = 4 << 20;
+
+// How long an idle worker polls before it sleeps. Waking one costs about this much, and calls
+// made back to back come sooner.
+constexpr std::chrono::microseconds kSpinTime{100};
+
+// Rows from this size on are copied run by run; shorter ones are shuffled.
+constexpr int64_t kLongRowBytes = 512;
+
+// Longer runs go to memcpy. It may copy a shorter one backwards, against the prefetcher.
+constexpr int64_t kMemcpyBytes = 64 << 10;
+
+// How far ahead to ask for memory whose order the processor does not foresee.
+constexpr int64_t kPrefetchBytes = 2 << 10;
+
+// Lines share the cost of finding their segments in batches of this size, well inside the L1 cache.
+constexpr int64_t kLineBatchBytes = 8 << 10;
+
+// The largest cell that is compiled to shuffles: it bounds the time to plan, and the table.
+constexpr int64_t kMaxShuffledCellBytes = 1024;
+
+// Small cells are compiled in groups of about this size, so that most steps fill a vector.
+constexpr int64_t kShuffleGroupBytes = 240;
+
+// A repeating pattern is copied from a block of about this size, which stays in the L1 cache.
+constexpr int64_t kRepeatBlockBytes = 8 << 10;
+
+}  // namespace pyops::cpu

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "cuda/runtime.h"
+
+namespace pyops::cuda {
+
+// Memory from the current device's pool, for the work that a stream holds while this lives. It may
+// be used during graph capture.
+class TemporaryMemory {
+ public:
+  TemporaryMemory(int64_t bytes, int device, void* stream);
+  ~TemporaryMemory();
+  TemporaryMemory(const TemporaryMemory&) = delete;
+  TemporaryMemory& operator=(const TemporaryMemory&) = delete;
+
+  char* data() const { return data_; }
+
+ private:
+  char* data_;
+  cudaStream_t stream_;
+};
+
+// The memory of a DeviceArray, which DLPack consumers may own a share of.
+struct Buffer {
+  void* data;
+  int64_t bytes;
+  int device;
+  std::atomic<int> owners{1};
+  Buffer* next_retired = nullptr;
+};
+
+// Gives up a share in a buffer that unknown streams may still be using. Makes no CUDA call, so it
+// is safe on any thread, during capture, in a forked child and at exit.
+void retire(Buffer* buffer);
+
+}  // namespace pyops::cuda

@@ -1,0 +1,143 @@
+// The remap kernel for any layout: each thread finds the source of every unit that it moves.
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/arithmetic.h"
+#include "cuda/axis_map.cuh"
+#include "cuda/remap_kernel.h"
+#include "cuda/runtime.h"
+#include "cuda/tuning.h"
+
+namespace pyops::cuda {
+namespace {
+
+// Every axis has length 2 or more, and the result's size fits 63 bits.
+constexpr int kAnyAxes = 64;
+
+template <class Index, int kCapacity>
+struct GatherArgs {
+  Fill fill;
+  Divider<Index> fill_units;
+  const char* in;
+  char* out;
+  Index count;
+  int out_dense;
+  AxisMaps<Index, kCapacity> maps;
+  Index out_strides[kCapacity];
+
+  __device__ Index out_offset(Index flat) const {
+    Index offset = 0;
+#pragma unroll 1
+    for (int k = 0; k < maps.rank; ++k) offset += maps.axes[k].length.split(flat) * out_strides[k];
+    return offset;
+  }
+
+  template <class Unit>
+  __device__ Unit fill_at(Index flat) const {
+    const Index k = fill_units.remainder(flat);
+    if (fill.on_device != nullptr) return __ldg(reinterpret_cast<const Unit*>(fill.on_device) + k);
+    return reinterpret_cast<const Unit*>(fill.bytes)[k];
+  }
+};
+
+template <class Unit, class Index, int kCapacity>
+__global__ void __launch_bounds__(kBlockThreads)
+    gather(const __grid_constant__ GatherArgs<Index, kCapacity> args) {
+  constexpr int N = kUnitsPerThread;
+  Index flat[N];
+  Index offset[N];
+#pragma unroll
+  for (int j = 0; j < N; ++j) flat[j] = (Index{blockIdx.x} * N + j) * kBlockThreads + threadIdx.x;
+  args.maps.locate(flat, offset);
+
+  Unit units[N];
+#pragma unroll
+  for (int j = 0; j < N; ++j) {
+    units[j] = *reinterpret_cast<const Unit*>(args.fill.bytes);
+    if (flat[j] < args.count && offset[j] != kNoSource<Index>) {
+      units[j] = __ldg(reinterpret_cast<const Unit*>(args.in) + offset[j]);
+    }
+  }
+  if (args.fill_units.divisor > 1) {
+#pragma unroll
+    for (int j = 0; j < N; ++j) {
+      if (offset[j] == kNoSource<Index>) units[j] = args.template fill_at<Unit>(flat[j]);
+    }
+  }
+#pragma unroll
+  for (int j = 0; j < N; ++j) offset[j] = flat[j];
+  if (!args.out_dense) {
+#pragma unroll
+    for (int j = 0; j < N; ++j) offset[j] = args.out_offset(flat[j]);
+  }
+#pragma unroll
+  for (int j = 0; j < N; ++j) {
+    if (flat[j] < args.count) reinterpret_cast<Unit*>(args.out)[offset[j]] = units[j];
+  }
+}
+
+template <class Index, int kCapacity>
+class GatherKernel final : public RemapKernel {
+ public:
+  explicit GatherKernel(const RemapLayout& layout) : lowest_(layout.source_span().low) {
+    args_.count = layout.out_items();
+    args_.out_dense = layout.out_dense();
+    args_.maps = AxisMaps<Index, kCapacity>(layout);
+    for (int k = 0; k < layout.rank(); ++k) {
+      args_.out_strides[k] = layout.axes[layout.rank() - 1 - k].out_stride / layout.item;
+    }
+    kernel_ = visit_unit(layout.item, [](auto unit) {
+      return gather<typename decltype(unit)::type, Index, kCapacity>;
+    });
+  }
+
+  void launch(const char* in, const Fill& fill, char* out, void* stream) const override {
+    Args args = args_;
+    args.fill = fill;
+    args.fill_units = Divider<Index>(fill.units);
+    args.in = in + lowest_;
+    args.out = out;
+    const int64_t blocks = divide_up(args.count, kBlockThreads * kUnitsPerThread);
+    cuda::launch(kernel_, {blocks, kBlockThreads}, stream, args);
+  }
+
+ private:
+  using Args = GatherArgs<Index, kCapacity>;
+  Args args_{};
+  int64_t lowest_;
+  void (*kernel_)(Args);
+};
+
+struct UploadArgs {
+  char* to;
+  int count;
+  char bytes[4000];
+};
+
+__global__ void write_bytes(const __grid_constant__ UploadArgs args) {
+  for (int k = threadIdx.x; k < args.count; k += kBlockThreads) args.to[k] = args.bytes[k];
+}
+
+}  // namespace
+
+RemapKernelPointer plan_gather(const RemapLayout& layout) {
+  const Axis outermost = layout.axes.empty() ? Axis{} : layout.axes.front();
+  const bool out_fits = outermost.out_stride / layout.item < INT32_MAX / outermost.length();
+  if (layout.rank() <= kFewAxes && fits_32_bits(layout) && out_fits) {
+    return std::make_unique<GatherKernel<uint32_t, kFewAxes>>(layout);
+  }
+  return std::make_unique<GatherKernel<uint64_t, kAnyAxes>>(layout);
+}
+
+void upload(char* to, const char* from, int64_t bytes, void* stream) {
+  UploadArgs args{};
+  for (int64_t done = 0; done < bytes; done += args.count) {
+    args.to = to + done;
+    args.count = std::min<int64_t>(bytes - done, sizeof args.bytes);
+    std::memcpy(args.bytes, from + done, args.count);
+    launch(write_bytes, {1, kBlockThreads}, stream, args);
+  }
+}
+
+}  // namespace pyops::cuda

@@ -1,0 +1,136 @@
+// Devices, and CUDA's errors in words that say what to do.
+
+#include "cuda/runtime.h"
+
+#include <pthread.h>
+
+#include <atomic>
+#include <cstdio>
+
+#include "core/portable.h"
+
+namespace pyops::cuda {
+namespace {
+
+std::atomic<int> known_device_count{0};
+std::atomic<bool> forked{false};
+[[maybe_unused]] const int fork_handler =
+    pthread_atfork(nullptr, nullptr, [] { forked = known_device_count > 0; });
+
+constexpr const char* kForkAdvice =
+    "CUDA cannot be used in a process forked after it started; use the 'spawn' start method";
+
+std::string version_text(int version) {
+  return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
+}
+
+int count_devices() {
+  int count = 0;
+  const cudaError_t error = cudaGetDeviceCount(&count);
+  if (error == cudaErrorInsufficientDriver) {
+    int driver = 0;
+    cudaDriverGetVersion(&driver);
+    if (driver == 0) fail(Status::cuda, "no NVIDIA driver is installed");
+    fail(Status::cuda, "the NVIDIA driver supports CUDA ", version_text(driver),
+         ", but pyops was built with CUDA ", version_text(CUDART_VERSION),
+         "; update the driver, or install pyops again with an older toolkit");
+  }
+  if (error == cudaErrorNoDevice || (error == cudaSuccess && count == 0)) {
+    fail(Status::cuda, "no CUDA device is visible; check CUDA_VISIBLE_DEVICES");
+  }
+  check(error, "count its devices");
+  return count;
+}
+
+cudaPointerAttributes attributes_of(const void* pointer) {
+  cudaPointerAttributes attributes{};
+  check(cudaPointerGetAttributes(&attributes, pointer), "look up a pointer");
+  return attributes;
+}
+
+}  // namespace
+
+void fail_with(cudaError_t error, const char* action) {
+  cudaGetLastError();  // so that it is not reported again
+  std::string advice;
+  if (error == cudaErrorInitializationError) advice = std::string(". ") + kForkAdvice;
+  if (error == cudaErrorNoKernelImageForDevice || error == cudaErrorUnsupportedPtxVersion) {
+    advice = ". This build is for " PYOPS_CUDA_BUILD "; install pyops again on this machine";
+  }
+  fail(error == cudaErrorMemoryAllocation ? Status::memory : Status::cuda, "CUDA failed to ",
+       action, ": ", cudaGetErrorString(error), " (", cudaGetErrorName(error), ")", advice);
+}
+
+bool in_forked_child() { return forked; }
+
+int device_count() {
+  if (forked) fail(Status::cuda, kForkAdvice);
+  if (known_device_count == 0) known_device_count = count_devices();
+  return known_device_count;
+}
+
+bool is_capturing(cudaStream_t stream) {
+  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+  const cudaError_t error = cudaStreamIsCapturing(stream, &status);
+  // The default stream cannot be used while a stream that waits for it is being captured.
+  if (error == cudaErrorStreamCaptureImplicit) return cudaGetLastError(), true;
+  check(error, "query a stream");
+  return status != cudaStreamCaptureStatusNone;
+}
+
+void require_reachable(const void* pointer, int device, const char* name) {
+  const cudaPointerAttributes attributes = attributes_of(pointer);
+  if (attributes.type == cudaMemoryTypeDevice && attributes.device != device) {
+    fail(Status::value, name, " is on CUDA device ", attributes.device, ", not ", device);
+  }
+  if (attributes.type != cudaMemoryTypeUnregistered) return;
+  int reaches_host = 0;
+  check(cudaDeviceGetAttribute(&reaches_host, cudaDevAttrPageableMemoryAccess, device),
+        "query a device");
+  if (!reaches_host) {
+    fail(Status::value, name, " is host memory, which CUDA device ", device, " cannot reach");
+  }
+}
+
+DeviceScope::DeviceScope(int device) {
+  require_device(device);
+  int current = 0;
+  check(cudaGetDevice(&current), "find the current device");
+  if (current == device) return;
+  check(cudaSetDevice(device), "select a device");
+  restore_ = current;
+}
+
+DeviceScope::~DeviceScope() {
+  if (restore_ >= 0) cudaSetDevice(restore_);
+}
+
+}  // namespace pyops::cuda
+
+using namespace pyops;
+using namespace pyops::cuda;
+
+PYOPS_PRIVATE_API int32_t pyops_private_cuda_current_device(int32_t* device) {
+  return guard([&] {
+    device_count();
+    check(cudaGetDevice(device), "find the current device");
+  });
+}
+
+PYOPS_PRIVATE_API int32_t pyops_private_cuda_device_name(int32_t device, char* name, int64_t size) {
+  return guard([&] {
+    require_device(device);
+    cudaDeviceProp properties{};
+    check(cudaGetDeviceProperties(&properties, device), "query a device");
+    std::snprintf(name, size, "%s (sm_%d%d)", properties.name, properties.major, properties.minor);
+  });
+}
+
+// Stores -1 for memory that CUDA does not know.
+PYOPS_PRIVATE_API int32_t pyops_private_cuda_device_of(const void* pointer, int32_t* device) {
+  return guard([&] {
+    device_count();
+    const cudaPointerAttributes attributes = attributes_of(pointer);
+    *device = attributes.type == cudaMemoryTypeUnregistered ? -1 : attributes.device;
+  });
+}

@@ -1,0 +1,43 @@
+#pragma once
+
+// The CUDA back end's tuning constants. Shares are of a copy's speed, on an H100 80GB HBM3.
+
+#include <cstdint>
+
+namespace pyops::cuda {
+
+// 128 was within 2 points of this on every remap.
+constexpr int kBlockThreads = 256;
+
+// Vectors per thread in the rows kernel. 4 lost 4 points on float32 rows of 58, whose edges a warp
+// then moves in twice as many rounds.
+constexpr int kVectorsPerThread = 2;
+
+// Units per thread where they move one at a time: 32 KiB of words in flight per multiprocessor.
+constexpr int kUnitsPerThread = 4;
+
+// From this size a plain innermost axis is a row of its own, not a cell of the next axis.
+constexpr int64_t kLongCellBytes = 512;
+
+// Edge units per vector up to which the rows kernel is at the floor. float32 rows of 226 have 0.1
+// and reach 98%; rows of 58 have 0.4 and reach 94%, against 97% staged.
+constexpr double kFewEdgeUnits = 0.25;
+
+// Beyond these the gather is faster: it reaches about 90% with words, 50% with halves and 25% with
+// bytes.
+constexpr double kManyEdgeWords = 0.75;
+constexpr double kManyEdgeBytes = 8;
+
+// A staged tile's input and output together. With its table that is the 48 KiB that a block has by
+// default. Tiles of 28 KiB lost 19 points on uint8 planes of 64 x 64.
+constexpr int64_t kStagedTileBytes = 44 << 10;
+
+// The pool keeps up to this fraction of the device's memory between synchronisations, and leaves
+// the rest to other libraries.
+constexpr int kPoolKeepsOneIn = 8;
+
+// Retired buffers cost a wait for the whole device, so they are freed in batches of this size.
+constexpr int64_t kMaxRetiredBytes = 256 << 20;
+constexpr int64_t kRetiredBufferOverhead = 4 << 10;
+
+}  // namespace pyops::cuda

@@ -1,0 +1,88 @@
+#pragma once
+
+// The types that kernels move bytes in.
+
+#include <cstdint>
+#include <type_traits>
+
+namespace pyops::cuda {
+
+constexpr int kWarpThreads = 32;
+constexpr unsigned kWholeWarp = 0xffffffff;
+
+template <class T>
+struct Tag {
+  using type = T;
+};
+
+// Calls visit(Tag<Unit>) with the unit type of `bytes`: 1, 2, 4, 8 or 16.
+template <class Visit>
+auto visit_unit(int64_t bytes, Visit&& visit) {
+  switch (bytes) {
+    case 1: return visit(Tag<uint8_t>{});
+    case 2: return visit(Tag<uint16_t>{});
+    case 4: return visit(Tag<uint32_t>{});
+    case 8: return visit(Tag<uint2>{});
+    default: return visit(Tag<uint4>{});
+  }
+}
+
+template <class Unit>
+constexpr int kUnitsPerVector = sizeof(uint4) / sizeof(Unit);
+
+// The first unit of a vector.
+template <class Unit>
+__device__ __forceinline__ Unit first_unit(uint4 vector) {
+  if constexpr (sizeof(Unit) == 16) {
+    return vector;
+  } else if constexpr (sizeof(Unit) == 8) {
+    return make_uint2(vector.x, vector.y);
+  } else {
+    return static_cast<Unit>(vector.x);
+  }
+}
+
+template <class Unit>
+__device__ __forceinline__ uint4 repeat_unit(Unit unit) {
+  if constexpr (sizeof(Unit) == 16) {
+    return unit;
+  } else if constexpr (sizeof(Unit) == 8) {
+    return make_uint4(unit.x, unit.y, unit.x, unit.y);
+  } else {
+    const uint32_t word = unit * (UINT32_MAX / static_cast<Unit>(-1));
+    return make_uint4(word, word, word, word);
+  }
+}
+
+template <class Unit>
+__device__ __forceinline__ uint4 reverse_units(uint4 v) {
+  if constexpr (sizeof(Unit) == 16) {
+    return v;
+  } else if constexpr (sizeof(Unit) == 8) {
+    return make_uint4(v.z, v.w, v.x, v.y);
+  } else if constexpr (sizeof(Unit) == 4) {
+    return make_uint4(v.w, v.z, v.y, v.x);
+  } else {
+    constexpr uint32_t kOrder = sizeof(Unit) == 2 ? 0x1032 : 0x0123;
+    return make_uint4(__byte_perm(v.w, 0, kOrder), __byte_perm(v.z, 0, kOrder),
+                      __byte_perm(v.y, 0, kOrder), __byte_perm(v.x, 0, kOrder));
+  }
+}
+
+// Bytes from the last multiple of `alignment` to a pointer.
+__host__ __device__ __forceinline__ uint32_t misalignment(const void* pointer, uint32_t alignment) {
+  return static_cast<uint32_t>(reinterpret_cast<uintptr_t>(pointer)) & (alignment - 1);
+}
+
+template <class T>
+__device__ __forceinline__ const T* aligned_down(const void* pointer) {
+  return reinterpret_cast<const T*>(reinterpret_cast<uintptr_t>(pointer) & ~(sizeof(T) - 1));
+}
+
+// A predicated load from memory that no thread writes. Gives zeros if it is not wanted.
+template <class T>
+__device__ __forceinline__ T load_if(bool wanted, const T* pointer) {
+  return wanted ? __ldg(pointer) : T{};
+}
+
+}  // namespace pyops::cuda

@@ -1,0 +1,120 @@
+/* pyops: array operators at the speed of a memory copy, on the CPU and on CUDA.
+ *
+ * Every function may be called from any thread. A function that can fail returns a status, and
+ * checks its arguments before it writes anything. Sizes are 64-bit, and strides count bytes. */
+#ifndef PYOPS_H
+#define PYOPS_H
+
+#include <stdint.h>
+
+#if defined(__GNUC__)
+#define PYOPS_API __attribute__((visibility("default")))
+#else
+#define PYOPS_API
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Version and errors ---- */
+
+#define PYOPS_VERSION 100 /* major * 10000 + minor * 100 + patch */
+
+/* The PYOPS_VERSION of the library that is loaded. */
+PYOPS_API int32_t pyops_version(void);
+
+typedef int32_t pyops_status;
+enum {
+  PYOPS_OK = 0,
+  PYOPS_ERROR_VALUE = 1,
+  PYOPS_ERROR_TYPE = 2,
+  PYOPS_ERROR_INDEX = 3,
+  PYOPS_ERROR_MEMORY = 4,
+  PYOPS_ERROR_CUDA = 5,
+  PYOPS_ERROR_UNSUPPORTED = 6
+};
+
+/* Why this thread's latest failing call failed. Never NULL; valid until its next failure. */
+PYOPS_API const char* pyops_last_error(void);
+
+/* ---- Where work runs ---- */
+
+#define PYOPS_CPU (-1)
+
+/* A NULL context means the CPU. CPU calls return when the result is written; CUDA calls return
+ * when the work is queued, and leave the thread's current device as it was. */
+typedef struct pyops_context {
+  uint32_t size;        /* sizeof(pyops_context) */
+  int32_t device;       /* PYOPS_CPU, or the number of a CUDA device */
+  void* stream;         /* a cudaStream_t; NULL on the CPU and for the default stream */
+  void* scratch;        /* memory on the device, or NULL for the library to allocate it */
+  int64_t scratch_size; /* bytes at `scratch`: at least what pyops_plan_scratch_size gives */
+} pyops_context;
+
+/* The most threads that one CPU call uses, the caller's included: 1 to 1024. */
+PYOPS_API pyops_status pyops_set_num_threads(int32_t count);
+PYOPS_API pyops_status pyops_get_num_threads(int32_t* count);
+
+/* Where CUDA cannot be used, stores 0 and fails with a message that says why. */
+PYOPS_API pyops_status pyops_cuda_device_count(int32_t* count);
+
+/* ---- Plans ---- */
+
+/* An operator prepared for one layout. It is immutable, holds no pointers to data and belongs to
+ * no device, so any number of threads may run it at once. */
+typedef struct pyops_plan pyops_plan;
+
+/* Queued CUDA work does not need its plan. NULL is ignored. */
+PYOPS_API void pyops_plan_destroy(pyops_plan* plan);
+
+PYOPS_API pyops_status pyops_plan_scratch_size(const pyops_plan* plan, int32_t device,
+                                               int64_t* bytes);
+
+/* ---- Remap: pad, crop and flip ---- */
+
+#define PYOPS_MAX_RANK 64
+
+enum {
+  PYOPS_MODE_CONSTANT = 0,  /* 0 0 | 1 2 3 | 0 0 */
+  PYOPS_MODE_EDGE = 1,      /* 1 1 | 1 2 3 | 3 3 */
+  PYOPS_MODE_REFLECT = 2,   /* 3 2 | 1 2 3 | 2 1 */
+  PYOPS_MODE_SYMMETRIC = 3, /* 2 1 | 1 2 3 | 3 2 */
+  PYOPS_MODE_WRAP = 4       /* 2 3 | 1 2 3 | 1 2 */
+};
+
+/* One axis. It is reversed, then cropped, then padded, and gives extent + before + after cells. */
+typedef struct pyops_dim_info {
+  int64_t extent;      /* cells in the input */
+  int64_t in_stride;   /* any value, zero and negative ones too */
+  int64_t out_stride;  /* any value that keeps the result's cells apart */
+  int64_t before;      /* cells to add at the start; a negative count crops */
+  int64_t after;       /* likewise at the end */
+  int32_t mode;        /* a PYOPS_MODE_ value */
+  int32_t reversed;    /* 0 or 1 */
+  int64_t reserved[2]; /* zeros */
+} pyops_dim_info;
+
+/* Sets the strides in `dims` to those of a C-ordered input and a C-ordered result. */
+PYOPS_API pyops_status pyops_dim_info_set_dense_strides(pyops_dim_info* dims, int32_t rank,
+                                                        int64_t element_size);
+
+PYOPS_API pyops_status pyops_remap_plan(const pyops_dim_info* dims, int32_t rank,
+                                        int64_t element_size, pyops_plan** plan);
+
+/* `in` and `out` point at the cell whose indices are all 0, need no alignment, and must span
+ * separate ranges of addresses. `fill` is one element in host memory, read before the call
+ * returns, or NULL for zero bytes. */
+PYOPS_API pyops_status pyops_remap_run(const pyops_plan* plan, const void* in, const void* fill,
+                                       void* out, const pyops_context* context);
+
+/* Plans and runs in one call. */
+PYOPS_API pyops_status pyops_remap(const pyops_dim_info* dims, int32_t rank, int64_t element_size,
+                                   const void* in, const void* fill, void* out,
+                                   const pyops_context* context);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* PYOPS_H */

@@ -1,0 +1,79 @@
+#include "ops/plan.h"
+
+#include <cstring>
+
+#include "core/portable.h"
+
+namespace pyops {
+namespace {
+
+void require_device_number(int32_t device) {
+  if (device < PYOPS_CPU) {
+    fail(Status::value, "device is ", device, "; expected PYOPS_CPU or a CUDA device's number");
+  }
+}
+
+// The head of the record that Python packs for a call; the arrays and the values follow it.
+// ctypes passes one bytes object several times faster than it converts five arguments.
+struct PackedCall {
+  const pyops_plan* plan;
+  int32_t device;
+  uint8_t array_count;
+  uint8_t has_values;
+  // If not 0, each array is the address of an object that holds its pointer at this offset.
+  uint16_t pointer_offset;
+  void* stream;
+};
+
+}  // namespace
+
+Context checked_context(const pyops_context* context, const pyops_plan& plan) {
+  if (context == nullptr) return {};
+  if (context->size < sizeof(pyops_context)) {
+    fail(Status::value, "context.size is ", context->size, "; set it to sizeof(pyops_context)");
+  }
+  require_device_number(context->device);
+  const Context checked{context->device, context->stream, context->scratch, true};
+  if (checked.on_cpu() && checked.stream != nullptr) {
+    fail(Status::value, "context.stream must be NULL on the CPU");
+  }
+  const int64_t needed = plan.scratch_size(checked.on_cpu());
+  if (checked.scratch != nullptr && context->scratch_size < needed) {
+    fail(Status::value, "context.scratch_size is ", context->scratch_size, "; the plan needs ",
+         needed);
+  }
+  if (!checked.on_cpu()) cuda::require_device(checked.device);
+  return checked;
+}
+
+}  // namespace pyops
+
+using namespace pyops;
+
+void pyops_plan_destroy(pyops_plan* plan) { delete plan; }
+
+pyops_status pyops_plan_scratch_size(const pyops_plan* plan, int32_t device, int64_t* bytes) {
+  return guard([&] {
+    require_pointer(plan, "plan");
+    require_pointer(bytes, "bytes");
+    require_device_number(device);
+    *bytes = plan->scratch_size(device == PYOPS_CPU);
+  });
+}
+
+PYOPS_PRIVATE_API pyops_status pyops_private_run(const char* record) {
+  return guard([&] {
+    PackedCall call;
+    std::memcpy(&call, record, sizeof call);
+    record += sizeof call;
+    void* arrays[UINT8_MAX];
+    for (int k = 0; k < call.array_count; ++k, record += sizeof(void*)) {
+      std::memcpy(&arrays[k], record, sizeof(void*));
+      if (call.pointer_offset != 0) {
+        std::memcpy(&arrays[k], static_cast<char*>(arrays[k]) + call.pointer_offset, sizeof(void*));
+      }
+    }
+    if (!cuda::kBuilt && call.device != PYOPS_CPU) cuda::require_device(call.device);
+    call.plan->run(arrays, call.has_values ? record : nullptr, {call.device, call.stream});
+  });
+}

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "core/context.h"
+#include "core/span.h"
+#include "core/status.h"
+#include "cuda/devices.h"
+#include "pyops.h"
+
+// What every operator's plan offers. pyops.h keeps the type opaque.
+struct pyops_plan {
+  virtual ~pyops_plan() = default;
+
+  // `arrays` holds the results and then the inputs. `values` holds the bytes of the scalars that
+  // the operator takes by value, or is null.
+  virtual void run(void* const* arrays, const void* values, const pyops::Context&) const = 0;
+
+  virtual int64_t scratch_size(bool /*on_cpu*/) const { return 0; }
+};
+
+namespace pyops {
+
+// Checks a C caller's context against the plan that is to run in it.
+Context checked_context(const pyops_context* context, const pyops_plan& plan);
+
+// Checks that the back end may reach an array. An empty one may have any pointer.
+inline void require_array(const void* pointer, Span span, const char* name,
+                          const Context& context) {
+  if (span.empty()) return;
+  require_pointer(pointer, name);
+  if constexpr (cuda::kBuilt) {
+    if (context.verify_pointers && !context.on_cpu()) {
+      cuda::require_reachable(pointer, context.device, name);
+    }
+  }
+}
+
+// The body of an operator's C function that makes a plan.
+template <class Make>
+pyops_status create_plan(pyops_plan** plan, Make&& make) {
+  return guard([&] {
+    require_pointer(plan, "plan");
+    *plan = nullptr;
+    *plan = make().release();
+  });
+}
+
+// Checks that a C caller's plan is for the operator that is to run it.
+template <class Plan>
+const Plan& plan_for(const pyops_plan* plan, const char* operator_name) {
+  require_pointer(plan, "plan");
+  const auto* typed = dynamic_cast<const Plan*>(plan);
+  if (typed == nullptr) fail(Status::type, "plan was not made for ", operator_name);
+  return *typed;
+}
+
+}  // namespace pyops
