@@ -1,0 +1,20 @@
+"""Array operators at the speed of a memory copy, on the CPU and on CUDA."""
+
+from pyops import cuda
+from pyops._config import get_num_threads, set_num_threads, show_config
+from pyops._native.library import VERSION as _VERSION
+from pyops._native.status import CudaError
+from pyops._ops.flip import flip
+from pyops._ops.pad import pad
+
+__version__ = _VERSION
+
+__all__ = [
+    "CudaError",
+    "cuda",
+    "flip",
+    "get_num_threads",
+    "pad",
+    "set_num_threads",
+    "show_config",
+]

@@ -1,0 +1,50 @@
+"""Settings of the whole library, and a report of them."""
+
+import ctypes
+
+from pyops._native import library
+from pyops._native.status import CudaError, call, fetch
+from pyops._ops.arguments import as_integer
+from pyops.cuda._devices import device_name, required_device_count
+
+
+def set_num_threads(n: int) -> None:
+    """Set the most threads that one CPU call uses, the caller's included.
+
+    Parameters
+    ----------
+    n : int
+        From 1 to 1024. The default is ``PYOPS_NUM_THREADS``, else ``OMP_NUM_THREADS``, else the
+        number of cores that the process may run on.
+
+    Examples
+    --------
+    >>> before = pyops.get_num_threads()
+    >>> pyops.set_num_threads(3)
+    >>> pyops.get_num_threads()
+    3
+    >>> pyops.set_num_threads(before)
+    """
+    count = as_integer(n, "n")
+    if ctypes.c_int32(count).value != count:
+        raise ValueError(f"the number of threads is {count}, which is out of range")
+    call("pyops_set_num_threads", count)
+
+
+def get_num_threads() -> int:
+    """Return the most threads that one CPU call uses. See `set_num_threads`."""
+    return fetch(ctypes.c_int32, "pyops_get_num_threads")
+
+
+def show_config() -> None:
+    """Print the version, the CPU's instruction set and threads, and the state of CUDA."""
+    isa = ctypes.c_char_p()
+    call("pyops_private_cpu_isa", ctypes.byref(isa))
+    print(f"pyops {library.VERSION} ({library.PATH})")
+    print(f"CPU: {(isa.value or b'').decode()}, {get_num_threads()} threads")
+    print(f"CUDA build: {library.function('pyops_private_cuda_build')().decode() or 'none'}")
+    try:
+        for device in range(required_device_count()):
+            print(f"CUDA device {device}: {device_name(device)}")
+    except CudaError as error:
+        print(f"CUDA is unavailable: {error}")

@@ -1,0 +1,45 @@
+"""Finds and loads the shared library."""
+
+import ctypes
+import functools
+import os
+import sys
+from typing import Any
+
+from pyops._native.prototypes import PROTOTYPES
+
+VERSION = "0.1.0"
+
+
+def _find() -> str:
+    # In a checkout, and in an editable install, this package's own folder holds no library.
+    own_folder = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+    for folder in (own_folder, *(os.path.join(entry, "pyops") for entry in sys.path)):
+        path = os.path.abspath(os.path.join(folder, "lib", "libpyops.so"))
+        if os.path.isfile(path):
+            return path
+    raise ImportError("libpyops.so was not found; build it with `pip install .` in the checkout")
+
+
+def _load(path: str) -> ctypes.CDLL:
+    try:
+        loaded = ctypes.CDLL(path)
+        number = loaded.pyops_version()
+    except (OSError, AttributeError) as error:
+        raise ImportError(f"{path} cannot be used ({error}); install pyops again") from error
+    version = f"{number // 10000}.{number // 100 % 100}.{number % 100}"
+    if version != VERSION:
+        raise ImportError(f"{path} is version {version}, not {VERSION}; install pyops again")
+    return loaded
+
+
+PATH = _find()
+_library = _load(PATH)
+
+
+@functools.cache
+def function(name: str) -> Any:
+    """Return a C function with its prototype set. Calling it releases the GIL."""
+    bound: Any = _library[name]
+    bound.restype, bound.argtypes = PROTOTYPES[name]
+    return bound

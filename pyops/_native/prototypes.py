@@ -1,0 +1,44 @@
+"""The result type and the argument types of each C function that Python calls."""
+
+from ctypes import c_char_p, c_int32, c_int64, c_void_p
+from typing import Any
+
+_status = _int = c_int32
+_ptr = c_void_p
+
+PROTOTYPES: dict[str, tuple[Any, list[Any] | None]] = {
+    "pyops_last_error": (c_char_p, []),
+    "pyops_set_num_threads": (_status, [_int]),
+    "pyops_get_num_threads": (_status, [_ptr]),
+    "pyops_cuda_device_count": (_status, [_ptr]),
+    "pyops_plan_destroy": (None, [_ptr]),
+    "pyops_remap_plan": (_status, [_ptr, _int, c_int64, _ptr]),
+    # Its one argument is a bytes object, which ctypes passes fastest with no declared types.
+    "pyops_private_run": (_status, None),
+    "pyops_private_cpu_isa": (_status, [_ptr]),
+    "pyops_private_cuda_build": (c_char_p, []),
+    "pyops_private_advise_huge_pages": (None, [_ptr, c_int64]),
+    # Only a build with CUDA has the rest.
+    "pyops_private_cuda_current_device": (_status, [_ptr]),
+    "pyops_private_cuda_device_name": (_status, [_int, _ptr, c_int64]),
+    "pyops_private_cuda_device_of": (_status, [_ptr, _ptr]),
+    "pyops_private_cuda_synchronize": (_status, [_int]),
+    "pyops_private_cuda_copy": (_status, [_int, _ptr, _ptr, _ptr, c_int64]),
+    "pyops_private_buffer_create": (_status, [_int, _ptr, c_int64, _ptr, _ptr]),
+    "pyops_private_buffer_release": (None, [_ptr, _ptr, _int]),
+    "pyops_private_stream_create": (_status, [_int, _ptr]),
+    "pyops_private_stream_destroy": (_status, [_int, _ptr]),
+    "pyops_private_stream_synchronize": (_status, [_int, _ptr]),
+    "pyops_private_stream_wait": (_status, [_int, _ptr, _ptr]),
+    "pyops_private_stream_is_capturing": (_status, [_int, _ptr, _ptr]),
+    "pyops_private_stream_order": (_status, [_int, _ptr, _ptr]),
+    "pyops_private_event_create": (_status, [_int, _ptr]),
+    "pyops_private_event_destroy": (_status, [_int, _ptr]),
+    "pyops_private_event_record": (_status, [_int, _ptr, _ptr]),
+    "pyops_private_event_synchronize": (_status, [_int, _ptr]),
+    "pyops_private_event_query": (_status, [_int, _ptr, _ptr]),
+    "pyops_private_event_elapsed": (_status, [_int, _ptr, _ptr, _ptr]),
+    "pyops_private_dlpack_setup": (None, [_ptr, _ptr]),
+    "pyops_private_dlpack_export": (_status, [_ptr, _ptr, _int, _ptr, _ptr]),
+    "pyops_private_dlpack_capsule_destructor": (None, [_ptr]),
+}

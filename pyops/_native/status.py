@@ -1,0 +1,39 @@
+"""Turns the library's statuses into exceptions."""
+
+import ctypes
+from typing import Any, NoReturn
+
+from pyops._native.library import function
+
+
+class CudaError(RuntimeError):
+    """CUDA is unavailable, or one of its calls failed."""
+
+    __module__ = "pyops"
+
+
+_EXCEPTIONS = {
+    1: ValueError,
+    2: TypeError,
+    3: IndexError,
+    4: MemoryError,
+    5: CudaError,
+    6: NotImplementedError,
+}
+
+
+def raise_status(status: int) -> NoReturn:
+    raise _EXCEPTIONS[status](function("pyops_last_error")().decode(errors="replace"))
+
+
+def call(name: str, *arguments: Any) -> None:
+    """Call a C function that returns a status."""
+    if status := function(name)(*arguments):
+        raise_status(status)
+
+
+def fetch(ctype: Any, name: str, *arguments: Any) -> int:
+    """Call a C function that stores an integer or a pointer through its last argument."""
+    result = ctype()
+    call(name, *arguments, ctypes.byref(result))
+    return result.value or 0

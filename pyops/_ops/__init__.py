@@ -1,0 +1,1 @@
+"""One file per operator, and the path from its arguments to a native call."""
