@@ -1,0 +1,51 @@
+import os
+
+import hypothesis
+import pytest
+
+import pyops
+from tests.support import libraries, memory
+
+# JAX would otherwise take most of the GPU's memory at its first use.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=250,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") is None:
+        return
+    try:
+        pyops.cuda.Event()
+    except pyops.CudaError as error:
+        if os.environ.get("PYOPS_REQUIRE_CUDA") == "1":
+            pytest.fail(f"PYOPS_REQUIRE_CUDA is 1, but {error}", pytrace=False)
+        pytest.skip(f"needs a GPU: {error}")
+
+
+def _parameter(value, name, on_cuda):
+    return pytest.param(value, id=name, marks=[pytest.mark.cuda] if on_cuda else [])
+
+
+@pytest.fixture(
+    params=[_parameter(memory.Host(), "cpu", False), _parameter(memory.Cuda(), "cuda", True)]
+)
+def device(request):
+    """Each back end, reached in a way that keeps any strides and alignment."""
+    return request.param
+
+
+@pytest.fixture(params=[_parameter(each, each.name, each.on_cuda) for each in libraries.ALL])
+def library(request):
+    """Each kind of array that pyops takes."""
+    if request.param.module:
+        pytest.importorskip(request.param.module)
+    return request.param

@@ -1,0 +1,49 @@
+"""The Python layer and the library agree with pyops.h."""
+
+import re
+import struct
+import subprocess
+
+import pyops
+from pyops._native import dim_info, library
+from pyops._native.prototypes import PROTOTYPES
+from tests.support.process import ROOT
+
+INCLUDE = ROOT / "native" / "include"
+
+
+def run_c(body, folder):
+    source = folder / "probe.c"
+    source.write_text(f'#include <stdio.h>\n#include "pyops.h"\nint main(void) {{ {body} }}')
+    subprocess.run(["cc", "-std=c99", "-I", INCLUDE, source, "-o", folder / "probe"], check=True)
+    return subprocess.run([folder / "probe"], capture_output=True, check=True).stdout
+
+
+def test_dim_info_is_packed_as_the_header_lays_it_out(tmp_path):
+    dim = dim_info.DimInfo(2**40, -2, 3, -(2**33), 5, dim_info.SYMMETRIC, True)
+    fields = ", ".join(f".{name} = {int(value)}" for name, value in dim._asdict().items())
+    written = run_c(f"pyops_dim_info d = {{{fields}}}; fwrite(&d, sizeof d, 1, stdout);", tmp_path)
+    assert written == dim_info.RECORD.pack(*dim)
+
+
+def test_modes_have_the_headers_numbers(tmp_path):
+    names = ["CONSTANT", "EDGE", "REFLECT", "SYMMETRIC", "WRAP"]
+    values = ", ".join(f"PYOPS_MODE_{name}" for name in names)
+    written = run_c(f"int32_t m[] = {{{values}}}; fwrite(m, sizeof m, 1, stdout);", tmp_path)
+    assert struct.unpack("5i", written) == tuple(getattr(dim_info, name) for name in names)
+
+
+def test_the_library_exports_the_header_and_the_private_functions_alone():
+    listing = subprocess.run(
+        ["nm", "-D", "--defined-only", library.PATH], capture_output=True, text=True, check=True
+    )
+    exported = {line.split()[-1] for line in listing.stdout.splitlines()}
+    declared = set(
+        re.findall(r"PYOPS_API [\w *]+?(pyops_\w+)\(", (INCLUDE / "pyops.h").read_text())
+    )
+    private = {name for name in PROTOTYPES if name.startswith("pyops_private_")}
+    assert exported - private == declared
+
+
+def test_the_distribution_has_the_librarys_version():
+    assert f'\nversion = "{pyops.__version__}"\n' in (ROOT / "pyproject.toml").read_text()

@@ -1,0 +1,40 @@
+"""The examples in docstrings, in the documents and in examples/ run, and print what they say."""
+
+import doctest
+
+import numpy as np
+import pytest
+
+import pyops
+from tests.support.process import ROOT, run_python
+
+DOCUMENTED = [f for name in pyops.__all__ if ">>>" in ((f := getattr(pyops, name)).__doc__ or "")]
+PAGES = [
+    page for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")) if ">>>" in page.read_text()
+]
+
+
+def check_examples(text, name):
+    # A closing fence would otherwise be read as expected output.
+    text = text.replace("\n```", "\n\n```")
+    test = doctest.DocTestParser().get_doctest(text, {"np": np, "pyops": pyops}, name, name, 0)
+    outcome = doctest.DocTestRunner().run(test)
+    assert outcome.attempted > 0
+    assert outcome.failed == 0
+
+
+@pytest.mark.parametrize("function", DOCUMENTED, ids=lambda function: function.__name__)
+def test_docstring(function):
+    check_examples(function.__doc__, function.__name__)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page(page):
+    check_examples(page.read_text(), page.name)
+
+
+def test_photograph_example():
+    pytest.importorskip("skimage")
+    program = "import runpy; runpy.run_path('examples/pad_photograph.py', run_name='__main__')"
+    devices = 2 if pyops.cuda.is_available() else 1
+    assert run_python(program).count("equal to numpy.pad") == 5 * devices

@@ -1,0 +1,155 @@
+"""A result never races the work that makes its input."""
+
+import numpy as np
+import pytest
+
+import pyops
+from pyops import cuda
+from tests.support.libraries import DLPack
+from tests.support.memory import Interface
+
+pytestmark = pytest.mark.cuda
+
+COUNT = 1000
+FLIPPED = list(range(COUNT))[::-1]
+
+
+@pytest.fixture
+def torch():
+    return pytest.importorskip("torch")
+
+
+def late_range(torch, stream):
+    """A tensor of zeros that becomes 0, 1, 2... after some milliseconds of work on `stream`."""
+    x = torch.zeros(COUNT, device="cuda")
+    values = torch.arange(float(COUNT), device="cuda")
+    pyops.flip(x)  # loading a kernel would wait for the device
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream):
+        torch.cuda._sleep(50_000_000)
+        x.copy_(values)
+    values.record_stream(stream)
+    return x
+
+
+def test_torchs_current_stream(torch):
+    side = torch.cuda.Stream()
+    x = late_range(torch, side)
+    with torch.cuda.stream(side):
+        assert pyops.flip(x).tolist() == FLIPPED
+
+
+def test_cupys_current_stream(torch):
+    cupy = pytest.importorskip("cupy")
+    side = cupy.cuda.Stream(non_blocking=True)
+    x = late_range(torch, torch.cuda.ExternalStream(side.ptr))
+    with side:
+        assert pyops.flip(cupy.asarray(x)).tolist() == FLIPPED
+
+
+@pytest.mark.parametrize("owner", ["handle", "torch", "cupy", "pyops"])
+@pytest.mark.parametrize("kind", ["torch", "cupy", "interface"])
+def test_the_stream_argument(kind, owner, torch):
+    cupy = pytest.importorskip("cupy") if "cupy" in (kind, owner) else None
+    if owner in ("cupy", "pyops"):
+        stream = cupy.cuda.Stream(non_blocking=True) if owner == "cupy" else cuda.Stream()
+        side = torch.cuda.ExternalStream(stream.ptr if owner == "cupy" else stream.handle)
+    else:
+        side = torch.cuda.Stream()
+        stream = side if owner == "torch" else side.cuda_stream
+    x = late_range(torch, side)
+    given = {"torch": lambda: x, "cupy": lambda: cupy.asarray(x), "interface": lambda: Interface(x)}
+    result = pyops.flip(given[kind](), stream=stream)
+    side.synchronize()
+    assert (result.numpy() if kind == "interface" else result).tolist() == FLIPPED
+    assert torch.cuda.current_stream() == torch.cuda.default_stream()
+
+
+def test_a_producer_that_names_its_stream(torch):
+    side = torch.cuda.Stream()
+    x = late_range(torch, side)
+    result = pyops.flip(Interface(x, version=3, stream=side.cuda_stream))
+    assert result.numpy().tolist() == FLIPPED
+
+
+def test_a_dlpack_producer_on_a_side_stream(torch):
+    side = torch.cuda.Stream()
+    x = late_range(torch, side)
+    with torch.cuda.stream(side):
+        assert pyops.flip(DLPack(x)).numpy().tolist() == FLIPPED
+
+
+@pytest.mark.parametrize("reader", ["numpy", "operator", "other stream", "dlpack"])
+def test_a_device_array_follows_the_stream_that_wrote_it(reader, torch):
+    side, a = torch.cuda.Stream(), cuda.to_device(np.zeros(COUNT, "f4"))
+    pyops.flip(a, ())
+    pyops.flip(late_range(torch, side), out=a, stream=side)
+    read = {
+        "numpy": a.numpy,
+        "operator": lambda: pyops.flip(a, ()).numpy(),
+        "other stream": lambda: pyops.flip(a, (), stream=cuda.Stream()).numpy(),
+        "dlpack": lambda: torch.from_dlpack(a),
+    }
+    assert read[reader]().tolist() == FLIPPED
+
+
+def test_two_libraries_in_one_call(torch):
+    side, out = torch.cuda.Stream(), cuda.to_device(np.zeros(COUNT, "f4"))
+    x = late_range(torch, side)
+    with torch.cuda.stream(side):
+        pyops.flip(x, out=out)
+    assert out.numpy().tolist() == FLIPPED
+
+
+def test_an_input_dropped_while_its_kernel_is_queued(torch):
+    side = torch.cuda.Stream()
+    a = cuda.to_device(np.arange(COUNT, dtype="f4"))
+    late_range(torch, side)
+    result = pyops.flip(a, stream=side)
+    del a
+    cuda.to_device(np.zeros(COUNT, "f4"))  # would take the same memory, had it been freed
+    assert result.numpy().tolist() == FLIPPED
+
+
+def test_graph_capture_and_replay(torch):
+    x = torch.zeros(4, device="cuda")
+    dropped, refused = cuda.empty(8, "f4"), cuda.empty(8, "f4")
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = pyops.pad(pyops.flip(x), 1, constant=7)
+        del dropped
+        with pytest.raises(pyops.CudaError, match="during graph capture; pass out="):
+            pyops.flip(refused, stream=torch.cuda.current_stream())
+    x.copy_(torch.arange(4))
+    graph.replay()
+    assert result.tolist() == [7, 3, 2, 1, 0, 7]
+
+
+def test_a_wide_value_survives_graph_replay(torch):
+    x, out = cuda.to_device(np.array([b"a"], "S99")), cuda.empty(2, "S99")
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        pyops.pad(x, (0, 1), constant=b"wide" * 20, out=out, stream=torch.cuda.current_stream())
+    for _ in range(2):
+        graph.replay()
+    torch.cuda.synchronize()
+    assert out.numpy().tolist() == [b"a", b"wide" * 20]
+
+
+def test_events(torch):
+    stream, other, start, end = cuda.Stream(), cuda.Stream(), cuda.Event(), cuda.Event()
+    start.record(stream)
+    x = late_range(torch, torch.cuda.ExternalStream(stream.handle))
+    end.record(stream)
+    other.wait_event(end)
+    assert pyops.flip(Interface(x), stream=other).numpy().tolist() == FLIPPED
+    assert end.query()
+    assert start.elapsed_time(end) > 0
+
+
+@pytest.mark.parametrize(
+    ("stream", "error"), [("fast", TypeError), (1.0, TypeError), (-1, ValueError), (7, ValueError)]
+)
+def test_bad_streams_are_refused(stream, error):
+    with pytest.raises(error, match="stream"):
+        pyops.flip(cuda.empty(2, "f4"), stream=stream)
