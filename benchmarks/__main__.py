@@ -1,0 +1,60 @@
+"""Times pyops beside the copy floor and every installed peer."""
+
+import argparse
+import fnmatch
+import json
+import os
+import sys
+from pathlib import Path
+
+import pyops
+from benchmarks import report
+from benchmarks.machines import Cpu, Cuda, Machine
+from benchmarks.measure import measure
+from benchmarks.operators import OPERATORS
+from benchmarks.workload import Case
+
+CASES = Path(__file__).with_name("benchmark-cases.json")
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("filters", nargs="*", help="glob patterns for case names, such as 'pad-*'")
+    parser.add_argument("--device", choices=["cpu", "cuda"], help="default: cuda if there is one")
+    parser.add_argument("--peers", default="*", help="comma-separated glob patterns; '' for none")
+    parser.add_argument("--cases", type=Path, default=CASES, help="a JSON file of cases")
+    parser.add_argument("--json", type=Path, help="also write the results to this file")
+    return parser.parse_args()
+
+
+def chosen_cases(path: Path, filters: list[str]) -> list[Case]:
+    cases: list[Case] = json.loads(path.read_text())
+    return [
+        case
+        for case in cases
+        if case["op"] in OPERATORS and any(fnmatch.fnmatch(case["name"], f) for f in filters)
+    ]
+
+
+def main() -> None:
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    arguments = parse_arguments()
+    cases = chosen_cases(arguments.cases, arguments.filters or ["*"])
+    if not cases:
+        sys.exit(f"no case in {arguments.cases} matches {arguments.filters}")
+    device = arguments.device or ("cuda" if pyops.cuda.is_available() else "cpu")
+    machine: Machine = Cuda() if device == "cuda" else Cpu()
+
+    results = []
+    for number, case in enumerate(cases, 1):
+        print(f"[{number}/{len(cases)}] {case['name']}", end=" ", file=sys.stderr, flush=True)
+        results.append(measure(case, machine, arguments.peers.split(",")))
+        print(report.progress(results[-1]), file=sys.stderr, flush=True)
+        if arguments.json:
+            document = {"machine": machine.describe(), "cases": results}
+            arguments.json.write_text(json.dumps(document, indent=1) + "\n")
+    print(report.table(machine.describe(), results))
+
+
+if __name__ == "__main__":
+    main()

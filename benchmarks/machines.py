@@ -1,0 +1,130 @@
+"""The two places where cases run: their arrays, their copy floor and their description."""
+
+import math
+import platform
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import pyops
+from benchmarks.workload import Case
+
+_PACKAGES = ("numpy", "torch", "cupy", "jax", "onnxruntime")
+
+
+class Machine:
+    on_cuda: bool
+    xp: Any  # the module of the inputs
+    round_seconds: float
+
+    def shape(self, case: Case, key: str = "shape") -> tuple[int, ...]:
+        return tuple(case[key])
+
+    def random(self, shape: Sequence[int], dtype: str) -> Any:
+        """Normal floats, uniform bytes, or booleans that are half true."""
+        raise NotImplementedError
+
+    def indices(self, shape: Sequence[int], limit: int) -> Any:
+        raise NotImplementedError
+
+    def copies(self, size: int) -> list[Callable[[], Any]]:
+        """Ways to copy `size` bytes into a new array. The fastest is the floor."""
+        raise NotImplementedError
+
+    def wait(self, result: Any) -> None:
+        if hasattr(result, "block_until_ready"):
+            result.block_until_ready()
+
+    def hardware(self) -> str:
+        raise NotImplementedError
+
+    def describe(self) -> dict[str, str]:
+        versions = {
+            name: sys.modules[name].__version__ for name in _PACKAGES if name in sys.modules
+        }
+        return {
+            "hardware": self.hardware(),
+            "python": platform.python_version(),
+            "pyops": pyops.__version__,
+            **versions,
+        }
+
+
+class Cpu(Machine):
+    on_cuda = False
+    xp = np
+    round_seconds = 0.15
+
+    def __init__(self) -> None:
+        self._rng = np.random.default_rng(0)
+        self._threads = pyops.get_num_threads()
+        self._pool = ThreadPoolExecutor(self._threads)
+
+    def shape(self, case: Case, key: str = "shape") -> tuple[int, ...]:
+        first, *rest = case[key]
+        return (case.get("cpu_batch", first) if first == case["shape"][0] else first, *rest)
+
+    def random(self, shape: Sequence[int], dtype: str) -> Any:
+        if dtype in ("bool", "uint8"):
+            return self._rng.integers(0, 2 if dtype == "bool" else 256, shape, np.uint8).view(dtype)
+        values = self._rng.standard_normal(shape, np.float32).astype(dtype)
+        if values.dtype.kind == "c":
+            values.imag = self._rng.standard_normal(shape, np.float32)
+        return values
+
+    def indices(self, shape: Sequence[int], limit: int) -> Any:
+        return self._rng.integers(0, limit, shape)
+
+    def copies(self, size: int) -> list[Callable[[], Any]]:
+        source = self.random([size], "uint8")
+        step = math.ceil(size / self._threads)
+        parts = [slice(start, start + step) for start in range(0, size, step)]
+
+        def on_all_threads() -> Any:
+            result = np.empty_like(source)
+            list(self._pool.map(lambda part: np.copyto(result[part], source[part]), parts))
+            return result
+
+        return [source.copy, on_all_threads]
+
+    def hardware(self) -> str:
+        info = Path("/proc/cpuinfo")
+        lines = info.read_text().splitlines() if info.exists() else []
+        names = [line.split(":")[1].strip() for line in lines if line.startswith("model name")]
+        return f"{names[0] if names else platform.machine()}, {self._threads} threads"
+
+
+class Cuda(Machine):
+    on_cuda = True
+    round_seconds = 0.02
+
+    def __init__(self) -> None:
+        try:
+            import torch
+        except ImportError:
+            sys.exit("the CUDA cases pass torch tensors; install torch, or use --device cpu")
+        self.xp = torch
+        torch.manual_seed(0)
+
+    def random(self, shape: Sequence[int], dtype: str) -> Any:
+        options = {"dtype": getattr(self.xp, dtype), "device": "cuda"}
+        if dtype in ("bool", "uint8"):
+            return self.xp.randint(2 if dtype == "bool" else 256, shape, **options)
+        return self.xp.randn(shape, **options)
+
+    def indices(self, shape: Sequence[int], limit: int) -> Any:
+        return self.xp.randint(limit, shape, device="cuda")
+
+    def copies(self, size: int) -> list[Callable[[], Any]]:
+        return [self.random([size], "uint8").clone]
+
+    def wait(self, result: Any) -> None:
+        super().wait(result)
+        self.xp.cuda.synchronize()
+
+    def hardware(self) -> str:
+        return str(self.xp.cuda.get_device_name())

@@ -1,0 +1,101 @@
+"""Checks and times one case."""
+
+import fnmatch
+import statistics
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from benchmarks.machines import Machine
+from benchmarks.operators import OPERATORS
+from benchmarks.peers import PEERS
+from benchmarks.workload import Case, Workload
+
+ROUNDS = 5
+
+# Long enough for the last contender's threads to stop spinning.
+CPU_PAUSE_SECONDS = 0.06
+
+
+def _matches(result: Any, expected: Any, work: Workload, machine: Machine) -> bool:
+    machine.wait(result)
+    result = machine.xp.from_dlpack(result) if machine.on_cuda else np.asarray(result)
+    if result.shape != expected.shape:
+        return False
+    if work.tolerance == 0:
+        return bool((result == expected).all())
+    return bool(abs(result - expected).max() <= work.tolerance * abs(expected).max())
+
+
+def _seconds_per_call(call: Callable[[], Any], count: int, machine: Machine) -> float:
+    start = time.perf_counter()
+    for _ in range(count - 1):
+        call()
+    machine.wait(call())
+    return (time.perf_counter() - start) / count
+
+
+def _time_all(calls: dict[str, Callable[[], Any]], machine: Machine) -> dict[str, float]:
+    """Contenders take turns within each round, so that a drift in the machine hits all alike."""
+    counts = {}
+    for name, call in calls.items():
+        count = 2
+        while (
+            seconds := _seconds_per_call(call, count, machine)
+        ) * count < machine.round_seconds / 8:
+            count *= 4
+        counts[name] = max(2, round(machine.round_seconds / seconds))
+    rounds: dict[str, list[float]] = {name: [] for name in calls}
+    for _ in range(ROUNDS):
+        for name, call in calls.items():
+            if not machine.on_cuda:
+                time.sleep(CPU_PAUSE_SECONDS)
+            machine.wait(call())
+            rounds[name].append(_seconds_per_call(call, counts[name], machine))
+    return {name: statistics.median(times) for name, times in rounds.items()}
+
+
+def measure(case: Case, machine: Machine, peer_patterns: list[str]) -> dict[str, Any]:
+    """Return the case's times in seconds. A wrong result of ours stops the run."""
+    work = OPERATORS[case["op"]](case, machine)
+    expected = work.reference(machine.xp, *work.inputs)
+    out = machine.xp.empty_like(work.ours(*work.inputs))
+    calls: dict[str, Callable[[], Any]] = {
+        "pyops": partial(work.ours, *work.inputs),
+        "pyops out=": partial(work.ours, *work.inputs, out=out),
+    }
+    for name, call in calls.items():
+        if not _matches(call(), expected, work, machine):
+            raise AssertionError(f"{name} gives a wrong result for {case['name']}")
+
+    left_out = {}
+    for name, peer in PEERS.items():
+        if not any(fnmatch.fnmatch(name, pattern) for pattern in peer_patterns):
+            continue
+        try:
+            if (peer_call := peer(work, machine)) is None:
+                continue
+            if _matches(peer_call(), expected, work, machine):
+                calls[name] = peer_call
+            else:
+                left_out[name] = "its result differs"
+        except Exception as error:  # not installed, or no support for the case
+            left_out[name] = f"{type(error).__name__}: {str(error)[:200]}"
+    del expected
+
+    moved = sum(array.nbytes for array in work.inputs) + out.nbytes
+    copies = {f"copy {k}": copy for k, copy in enumerate(machine.copies(moved // 2))}
+    times = _time_all(calls | copies, machine)
+    return {
+        "name": case["name"],
+        "size": case["size"],
+        "bytes": moved,
+        "floor": min(times[name] for name in copies),
+        "pyops": times["pyops"],
+        "pyops_out": times["pyops out="],
+        "peers": {name: times[name] for name in PEERS if name in times},
+        "left_out": left_out,
+    }

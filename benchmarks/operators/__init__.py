@@ -1,0 +1,12 @@
+"""For each operator, a function from a case to its workload."""
+
+from collections.abc import Callable
+
+from benchmarks.machines import Machine
+from benchmarks.operators import remap
+from benchmarks.workload import Case, Workload
+
+OPERATORS: dict[str, Callable[[Case, Machine], Workload]] = {
+    "pad": remap.pad,
+    "flip": remap.flip,
+}

@@ -1,0 +1,70 @@
+"""Formats results."""
+
+import statistics
+from typing import Any
+
+from benchmarks.peers import REUSE_MEMORY
+
+Result = dict[str, Any]
+
+
+def _time(seconds: float) -> str:
+    return f"{seconds * 1e3:.1f} ms" if seconds >= 2e-3 else f"{seconds * 1e6:.1f} µs"
+
+
+def _lead(result: Result) -> tuple[str, float] | None:
+    """The peer that we are least ahead of, and by how many times we are faster."""
+    leads = {}
+    for name, seconds in result["peers"].items():
+        wins_by_reuse = (
+            name in REUSE_MEMORY and result["size"] == "large" and seconds < result["pyops"]
+        )
+        if wins_by_reuse:
+            leads[f"{name}, against `out=`"] = seconds / result["pyops_out"]
+        else:
+            leads[name] = seconds / result["pyops"]
+    return min(leads.items(), key=lambda item: item[1]) if leads else None
+
+
+def progress(result: Result) -> str:
+    return f"{_time(result['pyops'])}, floor {_time(result['floor'])}"
+
+
+def _row(result: Result) -> str:
+    lead = _lead(result)
+    cells = [
+        result["name"],
+        _time(result["pyops"]),
+        f"{result['floor'] / result['pyops']:.0%}" if result["size"] == "large" else "",
+        _time(result["pyops_out"]),
+        lead[0] if lead else "",
+        f"{lead[1]:.2f}" if lead else "",
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def _means(size: str, results: list[Result]) -> str:
+    parts = []
+    if size == "large":
+        share = statistics.geometric_mean(r["floor"] / r["pyops"] for r in results)
+        parts.append(f"share {share:.0%}")
+    if leads := [lead[1] for lead in map(_lead, results) if lead]:
+        parts.append(f"{statistics.geometric_mean(leads):.2f} times the best peer")
+    return f"Geometric mean of the {size} cases: {', '.join(parts) or 'no peer ran'}."
+
+
+def table(machine: dict[str, str], results: list[Result]) -> str:
+    """Return Markdown, as docs/performance.md holds it."""
+    versions = ", ".join(f"{name} {value}" for name, value in machine.items() if name != "hardware")
+    lines = [
+        f"{machine['hardware']}; {versions}.",
+        "",
+        "| Case | pyops | Share | With `out=` | Best peer | Times as fast |",
+        "|---|--:|--:|--:|---|--:|",
+        *map(_row, results),
+        "",
+    ]
+    for size in ("large", "small"):
+        if of_size := [result for result in results if result["size"] == size]:
+            lines.append(_means(size, of_size))
+    return "\n".join(lines)

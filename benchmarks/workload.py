@@ -1,0 +1,28 @@
+"""What an operator's benchmark has to provide."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+Case = dict[str, Any]
+Function = Callable[..., Any]
+
+
+@dataclass
+class OnnxNode:
+    op_type: str
+    constants: list[Any] = field(default_factory=list)  # inputs after the workload's own
+    attributes: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class Workload:
+    """One case. Every function takes the inputs, as arrays of its own library."""
+
+    inputs: list[Any]  # ndarrays on the CPU, torch tensors on CUDA
+    ours: Function  # also takes out=
+    reference: Function  # takes numpy or torch, and then the inputs
+    with_numpy: Function | None = None  # takes numpy, cupy or jax.numpy, and then the inputs
+    with_torch: Function | None = None  # takes torch, and then the inputs
+    with_onnx: OnnxNode | None = None
+    tolerance: float = 0.0  # relative to the largest value of the result
