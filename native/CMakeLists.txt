@@ -1,16 +1,23 @@
 add_library(pyops_core OBJECT
+  core/array_layout.cpp
+  core/map_layout.cpp
   core/remap_layout.cpp
   core/status.cpp)
 target_include_directories(pyops_core PUBLIC .)
 
 add_library(pyops SHARED
+  cpu/fold.cpp
   cpu/isa.cpp
+  cpu/map.cpp
   cpu/pool.cpp
   cpu/remap.cpp
   cpu/shuffle_program.cpp
+  ops/elementwise.cpp
   ops/library.cpp
   ops/plan.cpp
-  ops/remap.cpp)
+  ops/remap.cpp
+  ops/typed_plan.cpp
+  ops/where.cpp)
 target_include_directories(pyops PUBLIC include)
 target_link_libraries(pyops PRIVATE pyops_core Threads::Threads)
 target_compile_definitions(pyops PRIVATE PYOPS_CUDA_BUILD="${PYOPS_CUDA_BUILD}")
@@ -24,10 +31,13 @@ target_link_options(pyops PRIVATE
 # linker takes the first.
 function(add_cpu_kernels isa)
   add_library(pyops_${isa} OBJECT
+    cpu/kernels/fold.cpp
+    cpu/kernels/map.cpp
     cpu/kernels/remap.cpp)
   target_include_directories(pyops_${isa} PRIVATE .)
   target_compile_definitions(pyops_${isa} PRIVATE PYOPS_ISA=${isa})
-  target_compile_options(pyops_${isa} PRIVATE ${ARGN})
+  # These let square roots and selections vectorise, and change no result.
+  target_compile_options(pyops_${isa} PRIVATE -fno-math-errno -fno-trapping-math ${ARGN})
   target_link_libraries(pyops PRIVATE pyops_${isa})
 endfunction()
 
@@ -41,6 +51,8 @@ endif()
 if(PYOPS_HAS_CUDA)
   target_sources(pyops PRIVATE
     cuda/dlpack.cpp
+    cuda/fold.cu
+    cuda/map.cu
     cuda/memory.cpp
     cuda/remap.cpp
     cuda/remap_gather.cu

@@ -4,17 +4,23 @@ from pyops import cuda
 from pyops._config import get_num_threads, set_num_threads, show_config
 from pyops._native.library import VERSION as _VERSION
 from pyops._native.status import CudaError
+from pyops._ops.abs import abs, abs_grad
 from pyops._ops.flip import flip
 from pyops._ops.pad import pad
+from pyops._ops.where import where, where_grad
 
 __version__ = _VERSION
 
 __all__ = [
     "CudaError",
+    "abs",
+    "abs_grad",
     "cuda",
     "flip",
     "get_num_threads",
     "pad",
     "set_num_threads",
     "show_config",
+    "where",
+    "where_grad",
 ]

@@ -5,7 +5,7 @@ import struct
 import subprocess
 
 import pyops
-from pyops._native import dim_info, library
+from pyops._native import dim_info, layouts, library
 from pyops._native.prototypes import PROTOTYPES
 from tests.support.process import ROOT
 
@@ -14,9 +14,18 @@ INCLUDE = ROOT / "native" / "include"
 
 def run_c(body, folder):
     source = folder / "probe.c"
-    source.write_text(f'#include <stdio.h>\n#include "pyops.h"\nint main(void) {{ {body} }}')
+    source.write_text(
+        f'#include <stddef.h>\n#include <stdio.h>\n#include "pyops.h"\nint main(void) {{ {body} }}'
+    )
     subprocess.run(["cc", "-std=c99", "-I", INCLUDE, source, "-o", folder / "probe"], check=True)
     return subprocess.run([folder / "probe"], capture_output=True, check=True).stdout
+
+
+def c_integers(expressions, folder):
+    body = f"int32_t m[] = {{{', '.join(expressions)}}}; fwrite(m, sizeof m, 1, stdout);"
+    return dict(
+        zip(expressions, struct.unpack(f"{len(expressions)}i", run_c(body, folder)), strict=True)
+    )
 
 
 def test_dim_info_is_packed_as_the_header_lays_it_out(tmp_path):
@@ -28,9 +37,18 @@ def test_dim_info_is_packed_as_the_header_lays_it_out(tmp_path):
 
 def test_modes_have_the_headers_numbers(tmp_path):
     names = ["CONSTANT", "EDGE", "REFLECT", "SYMMETRIC", "WRAP"]
-    values = ", ".join(f"PYOPS_MODE_{name}" for name in names)
-    written = run_c(f"int32_t m[] = {{{values}}}; fwrite(m, sizeof m, 1, stdout);", tmp_path)
-    assert struct.unpack("5i", written) == tuple(getattr(dim_info, name) for name in names)
+    numbers = {f"PYOPS_MODE_{name}": getattr(dim_info, name) for name in names}
+    assert c_integers(numbers, tmp_path) == numbers
+
+
+def test_layouts_and_dtypes_are_the_headers(tmp_path):
+    fields = [name for name, _ in layouts.Record._fields_]
+    numbers = {
+        f"offsetof(pyops_layout, {name})": getattr(layouts.Record, name).offset for name in fields
+    }
+    numbers |= {f"PYOPS_{name.upper()}": code for name, code in layouts.DTYPE_CODES.items()}
+    numbers |= {"PYOPS_SWAPPED": layouts.SWAPPED, "PYOPS_SCALAR": layouts.SCALAR_RANK}
+    assert c_integers(numbers, tmp_path) == numbers
 
 
 def test_the_library_exports_the_header_and_the_private_functions_alone():

@@ -1,6 +1,7 @@
 """The examples in docstrings, in the documents and in examples/ run, and print what they say."""
 
 import doctest
+import re
 
 import numpy as np
 import pytest
@@ -31,6 +32,14 @@ def test_docstring(function):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_page(page):
     check_examples(page.read_text(), page.name)
+
+
+def test_the_guide_quotes_the_code_as_it_stands():
+    guide = (ROOT / "docs" / "adding-an-operator.md").read_text()
+    quotes = re.findall(r"`([\w/.]+)`:\n\n```\w+\n(.*?)```", guide, re.DOTALL)
+    assert len(quotes) >= 3
+    for path, quote in quotes:
+        assert quote in (ROOT / path).read_text(), path
 
 
 def test_photograph_example():

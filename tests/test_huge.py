@@ -37,6 +37,17 @@ def test_a_small_view_with_huge_strides(xp):
 
 
 @pytest.mark.cuda
+def test_where_and_its_gradient_past_two_to_the_32():
+    cupy = pytest.importorskip("cupy")
+    x = pattern(cupy, (3, 2**31 // 3 * 2 + 5))
+    mask = x[0] > 99
+    assert cupy.array_equal(pyops.where(mask, x, 7), cupy.where(mask, x, np.uint8(7)))
+    grad = (x & 3).astype("f2")
+    dx, _ = pyops.where_grad(grad, mask, mask.shape, needs=(True, False))
+    assert cupy.array_equal(dx, (grad[0] + grad[1] + grad[2]) * mask)
+
+
+@pytest.mark.cuda
 @pytest.mark.parametrize(
     ("shape", "axis"),
     [

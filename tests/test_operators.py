@@ -104,10 +104,10 @@ def test_bad_arguments_are_named(case, sample, error, pattern, device):
 @pytest.mark.parametrize(
     ("spoil", "error", "pattern"),
     [
-        (lambda right: right[1:], ValueError, "out has shape"),
-        (lambda right: right[None], ValueError, "out has shape"),
-        (lambda right: right.view("i4"), TypeError, "out has dtype int32"),
-        (lambda right: right.view(">f4"), TypeError, "out has dtype >f4"),
+        (lambda right: right[1:], ValueError, r"out\S* has shape"),
+        (lambda right: right[None], ValueError, r"out\S* has shape"),
+        (lambda right: right.view("i4"), TypeError, r"out\S* has dtype int32"),
+        (lambda right: right.view(">f4"), TypeError, r"out\S* has dtype >f4"),
     ],
 )
 def test_unfit_out_is_refused_and_left_alone(case, spoil, error, pattern, device):
@@ -124,12 +124,12 @@ def test_out_must_be_a_writable_array_of_separate_cells(case):
     sample = first_sample(case)
     out = unwritten(case, sample).copy()
     sample(case.function, out=out)
-    with pytest.raises(ValueError, match="out may overlap itself"):
+    with pytest.raises(ValueError, match="may overlap itself"):
         sample(case.function, out=np.lib.stride_tricks.as_strided(out, strides=(4,) * out.ndim))
-    with pytest.raises(TypeError, match="out must be an array, not list"):
+    with pytest.raises(TypeError, match="must be an array, not list"):
         sample(case.function, out=out.tolist())
     out.flags.writeable = False
-    with pytest.raises(ValueError, match="out is read-only"):
+    with pytest.raises(ValueError, match=r"out\S* is read-only"):
         sample(case.function, out=out)
 
 

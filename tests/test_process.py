@@ -8,7 +8,7 @@ import pytest
 
 import pyops
 from tests.support.data import random_bits
-from tests.support.process import run_python
+from tests.support.process import ROOT, run_python
 
 
 def test_importing_changes_nothing():
@@ -104,7 +104,7 @@ def test_each_instruction_set_passes_the_kernel_tests(isa):
     assert f"CPU: {isa}," in printed
 
 
-KERNEL_TESTS = ["tests/test_remap_layouts.py"]
+KERNEL_TESTS = [str(path) for path in sorted(ROOT.glob("tests/test_*_layouts.py"))]
 
 
 def test_without_a_gpu_cuda_says_why():

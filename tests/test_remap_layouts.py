@@ -9,6 +9,7 @@ import pyops
 from tests.cases.pad import MODES, constant_for, reference
 from tests.support.data import assert_same_bits, random_bits
 from tests.support.memory import ARRANGEMENTS
+from tests.support.threads import using_threads
 
 WIDTHS = ["u1", "f2", "f4", "f8", "c16"]
 
@@ -73,13 +74,9 @@ def test_threads_split_the_work_anywhere(name, threads):
     shape, widths = PADS[name]
     one = reference(np.zeros(shape, "u1"), widths).size
     x = random_bits((shape[0] * (1 + (2 << 20) // one), *shape[1:]), "u1")
-    before = pyops.get_num_threads()
-    pyops.set_num_threads(threads)
-    try:
+    with using_threads(threads):
         for mode in ("constant", "reflect"):
             assert_same_bits(pyops.pad(x, widths, mode), reference(x, widths, mode))
-    finally:
-        pyops.set_num_threads(before)
 
 
 def test_reference_is_numpy_pad():

@@ -7,6 +7,7 @@ import pyops
 from tests.support.process import run_python
 
 torch = pytest.importorskip("torch")
+forward_ad = torch.autograd.forward_ad
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
@@ -16,11 +17,12 @@ def place(request):
 
 def test_lazy_conjugation_and_negation_are_kept(place):
     x = torch.tensor([1 + 2j, 3 + 4j], device=place)
-    for _ in range(2):
+    for _ in range(3):
         assert pyops.flip(x).tolist() == [3 + 4j, 1 + 2j]
-        assert pyops.flip(x.conj()).tolist() == [3 - 4j, 1 - 2j]
+    assert pyops.flip(x.conj()).tolist() == [3 - 4j, 1 - 2j]
+    for _ in range(3):
         assert pyops.flip(x.imag).tolist() == [4, 2]
-        assert pyops.flip(x.conj().imag).tolist() == [-4, -2]
+    assert pyops.flip(x.conj().imag).tolist() == [-4, -2]
     with pytest.raises(ValueError, match="out is lazily conjugated"):
         pyops.flip(x, out=torch.empty_like(x).conj())
 
@@ -39,7 +41,10 @@ def test_a_gradient_is_never_dropped_silently(place):
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 def test_a_tangent_is_never_dropped_silently():
     x = torch.arange(3.0)
-    pyops.flip(x)
+    for _ in range(3):
+        pyops.flip(x)
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="requires a gradient"):
+        pyops.flip(forward_ad.make_dual(x, x))
     with pytest.raises(NotImplementedError, match="x requires a gradient"):
         torch.func.jvp(pyops.flip, (x,), (x,))
 
@@ -52,6 +57,19 @@ def test_writing_out_invalidates_what_autograd_saved(place):
         pyops.flip(x, out=saved)
         with pytest.raises(RuntimeError, match="modified by an inplace operation"):
             loss.backward()
+
+
+def test_a_repeated_call_notices_every_change(place):
+    x = torch.arange(6.0, device=place).reshape(2, 3)
+    for other in x.double(), x.T, x.T.contiguous().T, x[:1], x[:, :1], x[None], x.cpu():
+        for given in x, x, x, other:
+            assert torch.equal(pyops.flip(given, 1), given.flip(1))
+            assert torch.equal(pyops.abs_grad(-given, given), -given)
+    assert torch.equal(pyops.flip(x, 0), x.flip(0))
+    for _ in range(3):
+        pyops.abs(x)
+    with pytest.raises(NotImplementedError, match="x requires a gradient"):
+        pyops.abs(x.requires_grad_())
 
 
 def test_inference_mode(place):

@@ -3,10 +3,12 @@
 from collections.abc import Callable
 
 from benchmarks.machines import Machine
-from benchmarks.operators import remap
+from benchmarks.operators import elementwise, remap
 from benchmarks.workload import Case, Workload
 
 OPERATORS: dict[str, Callable[[Case, Machine], Workload]] = {
     "pad": remap.pad,
     "flip": remap.flip,
+    "where": elementwise.where,
+    "abs_grad": elementwise.abs_grad,
 }

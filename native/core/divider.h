@@ -42,7 +42,11 @@ struct Divider {
     multiplier = static_cast<Word>((excess << (8 * sizeof(Word))) / divisor + 1);
   }
 
-  PYOPS_INLINE Word quotient(Word n) const { return (multiply_high(n, multiplier) + n) >> shift; }
+  static PYOPS_INLINE Word quotient(Word n, Word multiplier, uint32_t shift) {
+    return (multiply_high(n, multiplier) + n) >> shift;
+  }
+
+  PYOPS_INLINE Word quotient(Word n) const { return quotient(n, multiplier, shift); }
 
   PYOPS_INLINE Word remainder(Word n) const { return n + quotient(n) * minus_divisor; }
 

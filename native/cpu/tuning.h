@@ -24,7 +24,8 @@ constexpr int64_t kLongRowBytes = 512;
 // Longer runs go to memcpy. It may copy a shorter one backwards, against the prefetcher.
 constexpr int64_t kMemcpyBytes = 64 << 10;
 
-// How far ahead to ask for memory whose order the processor does not foresee.
+// How far ahead to ask for memory whose order the processor does not foresee, or that it would
+// leave alone while a kernel computes.
 constexpr int64_t kPrefetchBytes = 2 << 10;
 
 // Lines share the cost of finding their segments in batches of this size, well inside the L1 cache.
@@ -38,5 +39,12 @@ constexpr int64_t kShuffleGroupBytes = 240;
 
 // A repeating pattern is copied from a block of about this size, which stays in the L1 cache.
 constexpr int64_t kRepeatBlockBytes = 8 << 10;
+
+// Kernels take cells in chunks whose buffers all fit the L1 cache.
+constexpr int64_t kChunkCells = 256;
+
+// A few long sums are cut into slices of at least kSliceCells terms, up to kSlicedTasks in all.
+constexpr int64_t kSliceCells = 32 << 10;
+constexpr int64_t kSlicedTasks = 256;
 
 }  // namespace pyops::cpu

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "core/portable.h"
+#include "cuda/temporary.h"
 #include "cuda/tuning.h"
 
 namespace pyops::cuda {
@@ -92,14 +93,18 @@ void* allocate(int64_t bytes, int device, cudaStream_t stream) {
 
 }  // namespace
 
-TemporaryMemory::TemporaryMemory(int64_t bytes, int device, void* stream)
-    : stream_(static_cast<cudaStream_t>(stream)) {
-  data_ = static_cast<char*>(allocate(bytes, device, stream_));
+char* allocate_temporary(int64_t bytes, const Context& context) {
+  const DeviceScope scope(context.device);
+  return static_cast<char*>(
+      allocate(bytes, context.device, static_cast<cudaStream_t>(context.stream)));
 }
 
-TemporaryMemory::~TemporaryMemory() {
-  const RelaxedCapture relaxed;
-  cudaFreeAsync(data_, stream_);
+void free_temporary(char* data, const Context& context) noexcept {
+  guard([&] {
+    const DeviceScope scope(context.device);
+    const RelaxedCapture relaxed;
+    cudaFreeAsync(data, static_cast<cudaStream_t>(context.stream));
+  });
 }
 
 void retire(Buffer* buffer) {

@@ -7,22 +7,6 @@
 
 namespace pyops::cuda {
 
-// Memory from the current device's pool, for the work that a stream holds while this lives. It may
-// be used during graph capture.
-class TemporaryMemory {
- public:
-  TemporaryMemory(int64_t bytes, int device, void* stream);
-  ~TemporaryMemory();
-  TemporaryMemory(const TemporaryMemory&) = delete;
-  TemporaryMemory& operator=(const TemporaryMemory&) = delete;
-
-  char* data() const { return data_; }
-
- private:
-  char* data_;
-  cudaStream_t stream_;
-};
-
 // The memory of a DeviceArray, which DLPack consumers may own a share of.
 struct Buffer {
   void* data;

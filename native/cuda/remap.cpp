@@ -7,8 +7,9 @@
 #include <optional>
 
 #include "core/arithmetic.h"
-#include "cuda/memory.h"
 #include "cuda/remap_kernel.h"
+#include "cuda/runtime.h"
+#include "cuda/temporary.h"
 #include "cuda/tuning.h"
 
 namespace pyops::cuda {
@@ -78,7 +79,7 @@ class Remap {
     if (size <= Fill::kInlineBytes) {
       std::memcpy(fill.bytes, element, size);
     } else {
-      fill.on_device = copy.emplace(size, context.device, context.stream).data();
+      fill.on_device = copy.emplace(size, context).data();
       upload(copy->data(), element, size, context.stream);
     }
     plan_gather(layout)->launch(in, fill, out, context.stream);

@@ -4,8 +4,7 @@
 //
 // The flat result is cut into aligned 16-byte vectors, whatever the rows' own alignment, and each
 // finds its row once. A Reader fetches the vectors that lie inside a row's interior with a few wide
-// loads. The others, the edges, are queued, and the warp then moves them a unit per lane, so that
-// a rare edge does not hold up the lanes beside it.
+// loads. The others, the edges, go through an EdgeQueue.
 //
 // A row is a line of cells. The innermost axis is the cell, the next the line.
 
@@ -13,6 +12,7 @@
 
 #include "core/arithmetic.h"
 #include "cuda/axis_map.cuh"
+#include "cuda/edge_queue.cuh"
 #include "cuda/remap_kernel.h"
 #include "cuda/runtime.h"
 #include "cuda/tuning.h"
@@ -46,34 +46,22 @@ struct RowsArgs {
   Table table;  // the Reader's constants
 };
 
-// Moves the units of the queued vectors, which are numbered from the one at flat position `start`.
-template <class Unit, class Index>
-__device__ __forceinline__ void move_edges(const Rows<Index>& rows, Index start,
-                                           const uint8_t* queue, uint32_t queued) {
-  constexpr uint32_t V = kUnitsPerVector<Unit>;
-  constexpr int N = 2;
-  const uint32_t lane = threadIdx.x % kWarpThreads;
-  for (uint32_t done = 0; done < queued * V; done += N * kWarpThreads) {
-    Index flat[N];
-    Index offset[N];
+// Moves single units. Positions from rows.count on are left out.
+template <class Unit, class Index, int N>
+__device__ __forceinline__ void move_units(const Rows<Index>& rows, const Index (&flat)[N]) {
+  Index offset[N];
+  rows.maps.locate(flat, offset);
+  Unit units[N];
 #pragma unroll
-    for (int j = 0; j < N; ++j) {
-      const uint32_t k = done + j * kWarpThreads + lane;
-      flat[j] = k < queued * V ? start + queue[k / V] * V + k % V : rows.count;
+  for (int j = 0; j < N; ++j) {
+    units[j] = first_unit<Unit>(rows.fill);
+    if (flat[j] < rows.count && offset[j] != kNoSource<Index>) {
+      units[j] = __ldg(reinterpret_cast<const Unit*>(rows.in) + offset[j]);
     }
-    rows.maps.locate(flat, offset);
-    Unit units[N];
+  }
 #pragma unroll
-    for (int j = 0; j < N; ++j) {
-      units[j] = first_unit<Unit>(rows.fill);
-      if (flat[j] < rows.count && offset[j] != kNoSource<Index>) {
-        units[j] = __ldg(reinterpret_cast<const Unit*>(rows.in) + offset[j]);
-      }
-    }
-#pragma unroll
-    for (int j = 0; j < N; ++j) {
-      if (flat[j] < rows.count) reinterpret_cast<Unit*>(rows.out)[flat[j]] = units[j];
-    }
+  for (int j = 0; j < N; ++j) {
+    if (flat[j] < rows.count) reinterpret_cast<Unit*>(rows.out)[flat[j]] = units[j];
   }
 }
 
@@ -91,7 +79,6 @@ __global__ void __launch_bounds__(kBlockThreads) remap_rows(
   using Index = typename Reader::Index;
   constexpr uint32_t V = kUnitsPerVector<Unit>;
   constexpr int N = kVectorsPerThread;
-  __shared__ uint8_t queues[kBlockThreads / kWarpThreads][N * kWarpThreads];
 
   const Rows<Index>& rows = args.rows;
   const Reader reader(args.table);
@@ -128,7 +115,7 @@ __global__ void __launch_bounds__(kBlockThreads) remap_rows(
     loads[j] = reader.load(whole[j] & !fill[j], source, way[j]);
   }
 
-  uint32_t queued = 0;
+  EdgeQueue edges;
   uint4* const out = reinterpret_cast<uint4*>(reinterpret_cast<Unit*>(rows.out) - rows.head) +
                      (Index{blockIdx.x} * kBlockThreads + warp * kWarpThreads) * N + lane;
 #pragma unroll
@@ -136,14 +123,10 @@ __global__ void __launch_bounds__(kBlockThreads) remap_rows(
     uint4 vector = reader.assemble(rows, loads[j], way[j]);
     if (fill[j]) vector = rows.fill;
     if (whole[j]) out[j * kWarpThreads] = vector;
-    const bool edge = !whole[j] & (flat(j) + rows.head < rows.count + rows.head);
-    const uint32_t edges = __ballot_sync(kWholeWarp, edge);
-    if (edge) queues[warp][queued + __popc(edges & ((1u << lane) - 1))] = j * kWarpThreads + lane;
-    queued += __popc(edges);
+    edges.push(!whole[j] & (flat(j) + rows.head < rows.count + rows.head), j);
   }
-  if (queued == 0) return;
-  __syncwarp();
-  move_edges<Unit>(rows, start, queues[warp], queued);
+  edges.drain<V, 2>(start, rows.count,
+                    [&](const Index(&cells)[2]) { move_units<Unit>(rows, cells); });
 }
 
 // `layout` has a cell axis and a line axis, either of which may have length 1.

@@ -103,10 +103,7 @@ struct RunReader {
   __device__ __forceinline__ uint4 assemble(const Rows<Index>&, const Loads& loads,
                                             uint32_t way) const {
     uint4 v = loads.words;
-    if constexpr (kShifts) {
-      v = make_uint4(__funnelshift_r(v.x, v.y, way), __funnelshift_r(v.y, v.z, way),
-                     __funnelshift_r(v.z, v.w, way), __funnelshift_r(v.w, loads.extra_word, way));
-    }
+    if constexpr (kShifts) v = shift_down(v, loads.extra_word, way);
     if (table.backward | table.reads_pads) {
       if (table.backward != ((way & kAgainstLine) != 0)) v = reverse_units<Unit>(v);
       if (way & kRepeatFirst) v = repeat_unit(first_unit<Unit>(v));

@@ -32,6 +32,15 @@ constexpr double kManyEdgeBytes = 8;
 // default. Tiles of 28 KiB lost 19 points on uint8 planes of 64 x 64.
 constexpr int64_t kStagedTileBytes = 44 << 10;
 
+// Rows that are not whole packs go in packs from this many on; one pack of each is then an edge.
+constexpr int kPacksPerRow = 8;
+
+// Sums are cut into slices until there are about this many blocks: two waves on an H100. It is not
+// read from the device, so that a sum has the same bits on all.
+constexpr int64_t kBlocksToFillDevice = 2048;
+constexpr int64_t kFoldTermsPerThread = 16;
+constexpr int64_t kMaxPartialSums = (1 << 20) / sizeof(double);
+
 // The pool keeps up to this fraction of the device's memory between synchronisations, and leaves
 // the rest to other libraries.
 constexpr int kPoolKeepsOneIn = 8;

@@ -5,15 +5,17 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "core/numbers.h"
+
 namespace pyops::cuda {
 
 constexpr int kWarpThreads = 32;
 constexpr unsigned kWholeWarp = 0xffffffff;
 
-template <class T>
-struct Tag {
-  using type = T;
-};
+template <int kBytes>
+using Word = std::conditional_t<
+    kBytes <= 2, std::conditional_t<kBytes == 1, uint8_t, uint16_t>,
+    std::conditional_t<kBytes == 4, uint32_t, std::conditional_t<kBytes == 8, uint2, uint4>>>;
 
 // Calls visit(Tag<Unit>) with the unit type of `bytes`: 1, 2, 4, 8 or 16.
 template <class Visit>
@@ -69,6 +71,12 @@ __device__ __forceinline__ uint4 reverse_units(uint4 v) {
   }
 }
 
+// The 16 bytes that begin `bits` % 32 bits into five words.
+__device__ __forceinline__ uint4 shift_down(uint4 v, uint32_t fifth, uint32_t bits) {
+  return make_uint4(__funnelshift_r(v.x, v.y, bits), __funnelshift_r(v.y, v.z, bits),
+                    __funnelshift_r(v.z, v.w, bits), __funnelshift_r(v.w, fifth, bits));
+}
+
 // Bytes from the last multiple of `alignment` to a pointer.
 __host__ __device__ __forceinline__ uint32_t misalignment(const void* pointer, uint32_t alignment) {
   return static_cast<uint32_t>(reinterpret_cast<uintptr_t>(pointer)) & (alignment - 1);
@@ -83,6 +91,20 @@ __device__ __forceinline__ const T* aligned_down(const void* pointer) {
 template <class T>
 __device__ __forceinline__ T load_if(bool wanted, const T* pointer) {
   return wanted ? __ldg(pointer) : T{};
+}
+
+template <class T>
+__device__ __forceinline__ T load_number_if(bool wanted, const void* pointer) {
+  return bit_cast<T>(load_if(wanted, static_cast<const Word<sizeof(T)>*>(pointer)));
+}
+
+// A host value of 1, 2, 4, 8 or 16 bytes, repeated to fill a vector.
+inline uint4 repeated_value(const char* value, int size) {
+  char bytes[sizeof(uint4)];
+  for (size_t k = 0; k < sizeof bytes; ++k) bytes[k] = value[k & (size - 1)];
+  uint4 vector;
+  memcpy(&vector, bytes, sizeof vector);
+  return vector;
 }
 
 }  // namespace pyops::cuda

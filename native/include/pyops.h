@@ -48,7 +48,7 @@ typedef struct pyops_context {
   uint32_t size;        /* sizeof(pyops_context) */
   int32_t device;       /* PYOPS_CPU, or the number of a CUDA device */
   void* stream;         /* a cudaStream_t; NULL on the CPU and for the default stream */
-  void* scratch;        /* memory on the device, or NULL for the library to allocate it */
+  void* scratch;        /* on the device and 16-byte aligned, or NULL to have it allocated */
   int64_t scratch_size; /* bytes at `scratch`: at least what pyops_plan_scratch_size gives */
 } pyops_context;
 
@@ -112,6 +112,89 @@ PYOPS_API pyops_status pyops_remap_run(const pyops_plan* plan, const void* in, c
 PYOPS_API pyops_status pyops_remap(const pyops_dim_info* dims, int32_t rank, int64_t element_size,
                                    const void* in, const void* fill, void* out,
                                    const pyops_context* context);
+
+/* ---- Layouts, for every other operator ---- */
+
+enum {
+  PYOPS_BOOL = 1, /* one byte; any that is not 0 is true */
+  PYOPS_INT8 = 2,
+  PYOPS_INT16 = 3,
+  PYOPS_INT32 = 4,
+  PYOPS_INT64 = 5,
+  PYOPS_UINT8 = 6,
+  PYOPS_UINT16 = 7,
+  PYOPS_UINT32 = 8,
+  PYOPS_UINT64 = 9,
+  PYOPS_FLOAT16 = 10,
+  PYOPS_BFLOAT16 = 11,
+  PYOPS_FLOAT32 = 12,
+  PYOPS_FLOAT64 = 13,
+  PYOPS_COMPLEX64 = 14,
+  PYOPS_COMPLEX128 = 15,
+  PYOPS_SWAPPED = 256 /* added to one of those: its bytes are in the other order */
+};
+
+/* The dtype of elements that are only moved. */
+#define PYOPS_OPAQUE(bytes) (-(int32_t)(bytes))
+
+/* As a rank: the input is one element of 1, 2, 4, 8 or 16 bytes in host memory, whatever the
+ * device. It is read before the call returns. */
+#define PYOPS_SCALAR (-1)
+
+/* An array's pointer is that of its cell with all indices 0. An array that is not aligned, or not
+ * of the dtype that the operator computes in, is converted through scratch memory. */
+typedef struct pyops_layout {
+  int32_t dtype;
+  int32_t rank;
+  const int64_t* shape;
+  const int64_t* strides; /* NULL for C order */
+} pyops_layout;
+
+/* ---- where and abs ----
+ *
+ * Inputs broadcast to the result, and are converted to its dtype. A result may be exactly one of
+ * the inputs; any other overlap is refused. */
+
+PYOPS_API pyops_status pyops_where_plan(const pyops_layout* condition, const pyops_layout* x,
+                                        const pyops_layout* y, const pyops_layout* out,
+                                        pyops_plan** plan);
+PYOPS_API pyops_status pyops_where_run(const pyops_plan* plan, const void* condition, const void* x,
+                                       const void* y, void* out, const pyops_context* context);
+PYOPS_API pyops_status pyops_where(const pyops_layout* condition_layout,
+                                   const pyops_layout* x_layout, const pyops_layout* y_layout,
+                                   const pyops_layout* out_layout, const void* condition,
+                                   const void* x, const void* y, void* out,
+                                   const pyops_context* context);
+
+/* The condition, dx and dy broadcast to grad. A result whose layout is NULL is left out. */
+PYOPS_API pyops_status pyops_where_grad_plan(const pyops_layout* grad,
+                                             const pyops_layout* condition, const pyops_layout* dx,
+                                             const pyops_layout* dy, pyops_plan** plan);
+PYOPS_API pyops_status pyops_where_grad_run(const pyops_plan* plan, const void* grad,
+                                            const void* condition, void* dx, void* dy,
+                                            const pyops_context* context);
+PYOPS_API pyops_status pyops_where_grad(const pyops_layout* grad_layout,
+                                        const pyops_layout* condition_layout,
+                                        const pyops_layout* dx_layout,
+                                        const pyops_layout* dy_layout, const void* grad,
+                                        const void* condition, void* dx, void* dy,
+                                        const pyops_context* context);
+
+/* For a complex x, out and grad are real, and dx is complex. */
+PYOPS_API pyops_status pyops_abs_plan(const pyops_layout* x, const pyops_layout* out,
+                                      pyops_plan** plan);
+PYOPS_API pyops_status pyops_abs_run(const pyops_plan* plan, const void* x, void* out,
+                                     const pyops_context* context);
+PYOPS_API pyops_status pyops_abs(const pyops_layout* x_layout, const pyops_layout* out_layout,
+                                 const void* x, void* out, const pyops_context* context);
+
+PYOPS_API pyops_status pyops_abs_grad_plan(const pyops_layout* grad, const pyops_layout* x,
+                                           const pyops_layout* dx, pyops_plan** plan);
+PYOPS_API pyops_status pyops_abs_grad_run(const pyops_plan* plan, const void* grad, const void* x,
+                                          void* dx, const pyops_context* context);
+PYOPS_API pyops_status pyops_abs_grad(const pyops_layout* grad_layout, const pyops_layout* x_layout,
+                                      const pyops_layout* dx_layout, const void* grad,
+                                      const void* x, void* dx, const pyops_context* context);
 
 #ifdef __cplusplus
 }

@@ -37,6 +37,9 @@ Context checked_context(const pyops_context* context, const pyops_plan& plan) {
   if (checked.on_cpu() && checked.stream != nullptr) {
     fail(Status::value, "context.stream must be NULL on the CPU");
   }
+  if (reinterpret_cast<uintptr_t>(checked.scratch) % 16 != 0) {
+    fail(Status::value, "context.scratch must be aligned to 16 bytes");
+  }
   const int64_t needed = plan.scratch_size(checked.on_cpu());
   if (checked.scratch != nullptr && context->scratch_size < needed) {
     fail(Status::value, "context.scratch_size is ", context->scratch_size, "; the plan needs ",

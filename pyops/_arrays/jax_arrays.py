@@ -8,7 +8,7 @@ import numpy as np
 
 from pyops._arrays.foreign_arrays import ForeignArrays
 from pyops._arrays.kind import Operand
-from pyops._arrays.layout import Layout
+from pyops._arrays.layout import ElementType, Layout, element_type
 from pyops._native.plan import CPU
 from pyops.cuda._streams import StreamRef
 
@@ -42,6 +42,16 @@ class JaxArrays(ForeignArrays):
         if like.device == CPU:
             return lambda: _aligned_empty(layout)
         return super().allocator(layout, like, stream)
+
+    def promote(self, operands: list[Any]) -> ElementType:
+        # A JAX array may be weakly typed, so it has to speak for itself.
+        values = [
+            (o.array[0] if o.kind is self else o.layout.dtype.numpy)
+            if isinstance(o, Operand)
+            else o
+            for o in operands
+        ]
+        return element_type(jax.numpy.result_type(*values))
 
     def finish(self, result: Any) -> Any:
         # NumPy's DLPack export knows no bfloat16, but device_put also shares aligned memory.

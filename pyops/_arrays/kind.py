@@ -3,7 +3,9 @@
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
-from pyops._arrays.layout import Layout
+import numpy as np
+
+from pyops._arrays.layout import ElementType, Layout, element_type
 from pyops._native.plan import CPU
 from pyops.cuda._streams import StreamRef
 
@@ -57,9 +59,21 @@ class Kind:
         """Return a function that makes a result on the device of `like`."""
         raise NotImplementedError
 
+    def promote(self, operands: list[Any]) -> ElementType:
+        """Return the common dtype of some Operands and Python numbers."""
+        dtypes = [o.layout.dtype for o in operands if isinstance(o, Operand)]
+        if any(dtype.numpy is None for dtype in dtypes):
+            raise TypeError("NumPy knows such a dtype only with ml_dtypes")
+        numbers = [o for o in operands if not isinstance(o, Operand)]
+        return element_type(np.result_type(*[dtype.numpy for dtype in dtypes], *numbers))
+
     def stream_getter(self, operand: Operand) -> Callable[[], int]:
         """Return a function that gives the stream for arrays with this operand's signature."""
         return (operand.stream or 0).__int__
+
+    def matcher(self, arrays: tuple[Any, ...]) -> Callable[..., bool] | None:
+        """Return a test that some arrays have the signatures of these, if there is a quick one."""
+        return None
 
     def used_on(self, operand: Operand, stream: StreamRef, written: bool) -> None:
         """Note that an array was used on a stream that the caller chose."""

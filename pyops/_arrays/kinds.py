@@ -13,8 +13,20 @@ from pyops._arrays.numpy_arrays import NUMPY_ARRAYS
 from pyops.cuda._array import DeviceArray
 from pyops.cuda._streams import StreamRef
 
-#: The signature function of each type of array that has been seen and has one.
-SIGNATURES: dict[type, Callable[[Any], Hashable]] = {}
+
+def _float_signature(value: float | complex) -> Hashable:
+    # torch's default dtype decides what a Python float makes of an integer tensor.
+    torch = sys.modules.get("torch")
+    return repr(value), torch and torch.get_default_dtype()
+
+
+#: The signature function of each type of Python number, and of array that has been seen.
+SIGNATURES: dict[type, Callable[[Any], Hashable]] = {
+    bool: repr,
+    int: int,
+    float: _float_signature,
+    complex: _float_signature,
+}
 
 _kinds: dict[type, Kind] = {}
 

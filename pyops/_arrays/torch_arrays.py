@@ -18,6 +18,9 @@ from pyops.cuda._streams import StreamRef
 # From this size NumPy asks for huge pages. torch never does, and pays for it in page faults.
 _HUGE_PAGE_BYTES = 4 << 20
 
+# The helpers of torch.compile's own fast paths. They are private, so each has a fallback.
+_GUARDS: Any = getattr(getattr(torch._C, "_dynamo", None), "guards", None)
+
 _NUMPY_NAMES = {"bool", "float16", "float32", "float64", "complex64", "complex128"} | {
     f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
@@ -74,6 +77,17 @@ def _made_current(stream: StreamRef | None, device: int) -> Any:
     return torch.cuda.stream(torch.cuda.ExternalStream(stream.handle, device))
 
 
+def _stand_in(operand: Any) -> Any:
+    """Return something that torch promotes as it would an Operand or a Python number."""
+    if not isinstance(operand, Operand):
+        return type(operand)()
+    if isinstance(operand.array, torch.Tensor):
+        return operand.array
+    shape, _, dtype = operand.layout
+    name = dtype.name if dtype.numpy is None else dtype.numpy.name
+    return torch.empty(shape[:1], dtype=getattr(torch, name, name), device="meta")
+
+
 def _plain_allocator(layout: Layout, device: Any) -> Callable[[], Any]:
     dtype = getattr(torch, layout.dtype.name, None)
     if not isinstance(dtype, torch.dtype):
@@ -81,8 +95,7 @@ def _plain_allocator(layout: Layout, device: Any) -> Callable[[], Any]:
     arguments = layout.shape, layout.element_strides
     public = partial(torch.empty_strided, *arguments, dtype=dtype, device=device)
     # torch.compile's allocator skips the dispatcher, but serves only the current device.
-    guards = getattr(getattr(torch._C, "_dynamo", None), "guards", None)
-    direct = getattr(guards, f"_empty_strided_{device.type}", None)
+    direct = getattr(_GUARDS, f"_empty_strided_{device.type}", None)
     if direct is None:
         return public
     quick = partial(direct, *arguments, dtype)
@@ -153,6 +166,18 @@ class TorchArrays(Kind):
                 return allocate()
 
         return allocate if stream is None else allocate_on_stream
+
+    def promote(self, operands: list[Any]) -> ElementType:
+        return element_type_of(torch.result_type(*map(_stand_in, operands)))
+
+    def matcher(self, arrays: tuple[Any, ...]) -> Callable[..., bool] | None:
+        # One call checks type, dtype, device, shape, strides, dispatch keys and requires_grad.
+        if not hasattr(_GUARDS, "TensorGuards") or any(array.requires_grad for array in arrays):
+            return None
+        check = _GUARDS.TensorGuards(
+            *arrays, dynamic_dims_sizes=None, dynamic_dims_strides=None
+        ).check
+        return lambda *tensors: check(*tensors) and forward_ad._current_level < 0
 
     def stream_getter(self, operand: Operand) -> Callable[[], int]:
         return int if operand.device == CPU else _current_stream_getter(operand.device)

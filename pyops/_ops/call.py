@@ -1,96 +1,170 @@
 """The general path of a call: describes the arrays, allocates results, orders streams and runs."""
 
+from collections.abc import Callable
+from operator import itemgetter
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from pyops._arrays.kind import Operand
 from pyops._arrays.kinds import describe, kind_of
 from pyops._arrays.layout import ElementType, Layout
+from pyops._native.layouts import NativeLayout
 from pyops._native.plan import CPU, Plan, run_record
 from pyops._native.status import raise_status
-from pyops._ops.keep_alive import keep_until_done
-from pyops.cuda._streams import as_stream, order_streams
+from pyops._ops.operands import Argument, native_dtype, native_layout, number_code
+from pyops._ops.ordering import StreamOrder
+from pyops._ops.scalars import encode_scalar
+from pyops.cuda._streams import as_stream
 
 
 class Job(NamedTuple):
     """What an operator makes of its arguments."""
 
     plan: Plan
-    values: bytes = b""  # the scalars that the plan takes by value
+    values: bytes = b""  # scalars that the plan takes after those among its inputs
+    arrange: Callable[[list[Any]], Any] = itemgetter(0)  # from the results to the return value
+
+
+class Result(NamedTuple):
+    layout: Layout
+    given: Any = None  # the caller's `out`
+    operand: Operand | None = None
 
 
 class Call:
-    """Collects one call's arrays, in the order in which its plan takes them.
+    """Collects one call's results and inputs, in the order in which its plan takes them."""
 
-    The first input sets the result's kind and device.
-    """
+    #: The array that sets the results' kind and device.
+    lead: Operand
 
     def __init__(self, out: Any, stream: Any) -> None:
+        self.out = out
         self.stream = None if stream is None else as_stream(stream)
+        self.results: list[Result] = []
         self.inputs: list[Operand] = []
-        self.out: Operand | None = None
-        self.result_layout: Layout
-        self._out_argument = out
+        self.values = b""
+        #: False if the plan or its values depend on more than the arguments' signatures.
+        self.repeatable = True
+        self._arguments: list[Argument] = []
 
     @property
-    def lead(self) -> Operand:
-        return self.inputs[0]
+    def outs(self) -> list[Operand]:
+        return [result.operand for result in self.results if result.operand is not None]
 
-    @property
-    def operands(self) -> list[Operand]:
-        return self.inputs if self.out is None else [self.out, *self.inputs]
+    def only_input(self, name: str, array: Any) -> Layout:
+        """Take the one array of an operator that moves data."""
+        self.lead = describe(array, name, self.stream)
+        self._arguments = [Argument(name, array, self.lead)]
+        self._add_input(self.lead)
+        return self.lead.layout
 
-    def input(self, name: str, array: Any) -> Layout:
-        operand = describe(array, name, self.stream)
-        self.inputs.append(operand)
-        self._check_device(operand)
-        return operand.layout
+    def arguments(self, **values: Any) -> list[Argument]:
+        """Describe the arrays and scalars, given in the order in which they may set the kind."""
+        arguments = [Argument.of(name, value, self.stream) for name, value in values.items()]
+        ranked = sorted(arguments, key=lambda a: (not a.has_device, a.operand is None))
+        self.lead = ranked[0].operand or describe(np.zeros(()), ranked[0].name)
+        self._arguments = arguments
+        return arguments
 
-    def result(self, shape: tuple[int, ...], dtype: ElementType) -> Layout:
-        """Return the layout of `out`, once checked, or choose one for a new array."""
-        given = self._out_argument
+    def promote(self, *arguments: Argument) -> ElementType:
+        """Return the arguments' common dtype, by the rules of the results' library."""
+        try:
+            return self.lead.kind.promote([a.operand or a.value for a in arguments])
+        except (RuntimeError, TypeError, ValueError) as error:
+            dtypes = " and ".join(f"{a.name} of {a.dtype}" for a in arguments)
+            raise TypeError(f"{dtypes} have no common dtype") from error
+
+    def input(self, argument: Argument, dtype: ElementType, by_value: bool = True) -> NativeLayout:
+        """Pass on an argument that the plan is to read as `dtype`."""
+        name, value, operand = argument
+        if argument.is_scalar:
+            self.repeatable &= operand is None
+            element = encode_scalar(value, dtype, name)
+            if by_value and dtype.size in (1, 2, 4, 8, 16):
+                self.values += element
+                return NativeLayout(native_dtype(dtype))
+            operand = describe(np.frombuffer(element, np.uint8), name)
+            operand = operand._replace(layout=Layout((), (), dtype))
+        assert operand is not None
+        if operand.layout.dtype != dtype and None in map(
+            number_code, (operand.layout.dtype, dtype)
+        ):
+            operand = _recast(operand, dtype)
+        layout = operand.layout
+        if not argument.has_device and self.lead.device != CPU:
+            from pyops.cuda._transfer import to_device
+
+            operand = describe(to_device(operand.array, self.lead.device), name)
+            layout = layout if argument.is_scalar else operand.layout
+        self._add_input(operand)
+        return native_layout(layout)
+
+    def out_entry(self, entry: int) -> Any:
+        """Return the array that the caller gave for one of two results, or None."""
+        if self.out is None:
+            return None
+        if not isinstance(self.out, tuple | list) or len(self.out) != 2:
+            raise TypeError("out must be a pair, whose entries may be None")
+        return self.out[entry]
+
+    def result(
+        self, shape: tuple[int, ...], dtype: ElementType, entry: int | None = None
+    ) -> Layout:
+        """Return the layout of `out` or of its `entry`, once checked, or choose one."""
+        given, name = (
+            (self.out, "out") if entry is None else (self.out_entry(entry), f"out[{entry}]")
+        )
         if given is None:
-            self.result_layout = Layout.dense(shape, dtype, self._order_for(shape))
-            return self.result_layout
-        out = kind_of(given).describe_out(given, "out", self.stream)
+            self.results.append(Result(Layout.dense(shape, dtype, self._order_for(shape))))
+            return self.results[-1].layout
+        out = kind_of(given).describe_out(given, name, self.stream)
         self._check_device(out)
         if out.layout.shape != shape:
-            raise ValueError(f"out has shape {out.layout.shape}, but the result has shape {shape}")
+            raise ValueError(
+                f"{name} has shape {out.layout.shape}, but the result has shape {shape}"
+            )
         if out.layout.dtype != dtype:
-            raise TypeError(f"out has dtype {out.layout.dtype}, but the result has dtype {dtype}")
+            raise TypeError(
+                f"{name} has dtype {out.layout.dtype}, but the result has dtype {dtype}"
+            )
         if not out.writable:
-            raise ValueError("out is read-only")
-        self.out, self.result_layout = out, out.layout
+            raise ValueError(f"{name} is read-only")
+        self.results.append(Result(out.layout, given, out))
         return out.layout
 
     def run(self, job: Job) -> Any:
         lead = self.lead
-        if self.out is None:
-            result = lead.kind.allocator(self.result_layout, lead, self.stream)()
-            target = describe(result, "the result").pointer
-        else:
-            result, target = self._out_argument, self.out.pointer
-        pointers = [target, *(operand.pointer for operand in self.inputs)]
-        pack = job.plan.packer(lead.device, len(pointers), job.values)
+        arrays = [
+            given if out else lead.kind.allocator(layout, lead, self.stream)()
+            for layout, given, out in self.results
+        ]
+        targets = [
+            result.operand or describe(array, "the result")
+            for result, array in zip(self.results, arrays, strict=True)
+        ]
+        pointers = [operand.pointer for operand in targets + self.inputs]
+        values = self.values + job.values
+        pack = job.plan.packer(lead.device, len(pointers), values)
+        with StreamOrder(lead, self.stream, self.inputs, self.outs) as stream:
+            if status := run_record(pack(stream, *pointers, values)):
+                raise_status(status)
 
-        stream = self.stream.handle if self.stream else lead.kind.stream_getter(lead)()
-        others = self._on_other_streams(stream)
-        for operand in others:
-            order_streams(lead.device, operand.stream or 0, stream)
-        if status := run_record(pack(stream, *pointers, job.values)):
-            raise_status(status)
-        if lead.device != CPU:
-            self._after_launch(stream, others)
+        for k, (_, given, out) in enumerate(self.results):
+            if out is None:
+                arrays[k] = lead.kind.finish(arrays[k])
+            elif out.kind.mark_written is not None:
+                out.kind.mark_written(given)
+        return job.arrange(arrays)
 
-        if self.out is None:
-            return lead.kind.finish(result)
-        if self.out.kind.mark_written is not None:
-            self.out.kind.mark_written(result)
-        return result
+    def _add_input(self, operand: Operand) -> None:
+        self._check_device(operand)
+        self.inputs.append(operand)
 
     def _order_for(self, shape: tuple[int, ...]) -> Any:
-        """The order of the first input with the result's shape, or of the only input."""
-        for operand in self.inputs:
-            if operand.layout.shape == shape or len(self.inputs) == 1:
+        """The order of the first array with the result's shape, or of the only argument."""
+        for _, _, operand in self._arguments:
+            if operand is not None and (operand.layout.shape == shape or len(self._arguments) == 1):
                 return operand.layout.dense_order()
         return None
 
@@ -110,20 +184,9 @@ class Call:
                 f"but {operand.name} is on {operand.place}"
             )
 
-    def _on_other_streams(self, stream: int) -> list[Operand]:
-        return [
-            operand
-            for operand in self.operands
-            if operand.stream not in (None, stream)
-            and not (self.stream and operand.kind.has_current_stream)
-        ]
 
-    def _after_launch(self, stream: int, others: list[Operand]) -> None:
-        device = self.lead.device
-        for operand in others:
-            if self.stream is None or operand.kind.needs_keeping:
-                order_streams(device, stream, operand.stream or 0)
-            else:
-                operand.kind.used_on(operand, self.stream, written=operand is self.out)
-        if kept := [operand.array for operand in self.operands if operand.kind.needs_keeping]:
-            keep_until_done(kept, device, stream)
+def _recast(operand: Operand, dtype: ElementType) -> Operand:
+    """Convert between dtypes that only NumPy understands, such as strings of two lengths."""
+    if not isinstance(operand.array, np.ndarray) or dtype.numpy is None:
+        raise TypeError(f"{operand.name} has dtype {operand.layout.dtype}; convert it to {dtype}")
+    return describe(operand.array.astype(dtype.numpy), operand.name)

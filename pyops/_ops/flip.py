@@ -40,7 +40,7 @@ def flip(
 
 
 def _prepare(call: Call, x: Any, axis: Any) -> Job:
-    shape, strides, dtype = call.input("x", x)
+    shape, strides, dtype = call.only_input("x", x)
     axes = as_axes(axis, len(shape), "axis")
     out_strides = call.result(shape, dtype).strides
     dims = [

@@ -64,7 +64,7 @@ def pad(
 
 
 def _prepare(call: Call, x: Any, pad_width: Any, mode: Any, constant: Any, axes: Any) -> Job:
-    shape, strides, dtype = call.input("x", x)
+    shape, strides, dtype = call.only_input("x", x)
     pads = parse_pads(len(shape), pad_width, mode, axes)
     fill = _fill_bytes(constant, mode, dtype)
     out_strides = call.result(padded_shape(shape, pads), dtype).strides

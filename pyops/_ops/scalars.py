@@ -24,7 +24,7 @@ def _host_scalar(value: Any, name: str, dtype: ElementType) -> Any:
     if operand.device != CPU:
         raise TypeError(f"{name} must be in host memory, but is on {operand.place}")
     if kind is NUMPY_ARRAYS:
-        return value[()]
+        return operand.array[()]
     return value.item() if hasattr(value, "item") else np.from_dlpack(value)[()]
 
 

@@ -8,7 +8,8 @@ from -0.0.
 import contextlib
 from collections.abc import Callable, Hashable
 from marshal import dumps
-from typing import Any
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 from pyops._arrays.kinds import SIGNATURES
 from pyops._native.plan import CACHE_SIZE, run_record
@@ -21,34 +22,73 @@ Prepare = Callable[..., Job]
 # Later versions write the same value differently according to its reference count.
 _MARSHAL_VERSION = 2
 
-_shortcuts: dict[Hashable, Callable[..., Any]] = {}
+
+class _Entry(NamedTuple):
+    shortcut: Callable[..., Any]
+    matches: Callable[..., bool] | None  # see Kind.matcher
+    options: bytes
 
 
-def invoke(prepare: Prepare, x: Any, options: tuple[Any, ...], out: Any, stream: Any) -> Any:
-    """Run an operator that takes one array."""
+_shortcuts: dict[Hashable, _Entry] = {}
+
+# The entry that each operator used last. Where it has a matcher, that is tried before any key.
+_latest: dict[Prepare, _Entry] = {}
+_NO_ENTRY = _Entry(bool, None, b"")
+
+
+def invoke_with(
+    prepare: Prepare, arrays: tuple[Any, ...], options: tuple[Any, ...], out: Any, stream: Any
+) -> Any:
+    """Run an operator whose `arrays` may also be scalars."""
+    key = None
     if stream is None:
         try:
-            shortcut = _shortcuts[
-                prepare,
-                SIGNATURES[type(x)](x),
-                dumps(options, _MARSHAL_VERSION),
-                out is None or _out_signature(out),
-            ]
+            written = dumps(options, _MARSHAL_VERSION) if options else b""
+            shortcut, matches, latest = _latest.get(prepare, _NO_ENTRY)
+            if not (matches and out is None and written == latest and matches(*arrays)):
+                signatures = [SIGNATURES[type(array)](array) for array in arrays]
+                key = prepare, written, out is None or _out_signature(out), *signatures
+                shortcut, _, _ = _latest[prepare] = _shortcuts[key]
         except Exception:  # not seen yet, or not valid: the general path says which
             pass
         else:
+            return shortcut(arrays, out)
+    return _call_and_remember(key, _shortcut_for_any, prepare, arrays, options, out, stream)
+
+
+def invoke(prepare: Prepare, x: Any, options: tuple[Any, ...], out: Any, stream: Any) -> Any:
+    """`invoke_with` for one array and one result, without the cost of its loops."""
+    key = None
+    if stream is None:
+        try:
+            written = dumps(options, _MARSHAL_VERSION)
+            shortcut, matches, latest = _latest.get(prepare, _NO_ENTRY)
+            if not (matches and out is None and written == latest and matches(x)):
+                key = prepare, written, out is None or _out_signature(out), SIGNATURES[type(x)](x)
+                shortcut, _, _ = _latest[prepare] = _shortcuts[key]
+        except Exception:
+            pass
+        else:
             return shortcut(x, out)
+    return _call_and_remember(key, _shortcut_for_one, prepare, (x,), options, out, stream)
+
+
+def _call_and_remember(
+    key: tuple[Any, ...] | None,
+    make_shortcut: Callable[[Call, Job, list[int]], Callable[..., Any]],
+    prepare: Prepare,
+    arrays: tuple[Any, ...],
+    options: tuple[Any, ...],
+    out: Any,
+    stream: Any,
+) -> Any:
     call = Call(out, stream)
-    job = prepare(call, x, *options)
+    job = prepare(call, *arrays, *options)
     result = call.run(job)
-    if _is_repeatable(call, (x,), options):
-        key = (
-            prepare,
-            SIGNATURES[type(x)](x),
-            dumps(options, _MARSHAL_VERSION),
-            out is None or _out_signature(out),
-        )
-        _remember(key, _make_shortcut(call, job))
+    if key is not None and (positions := _input_positions(call, arrays)) and _is_plain(options):
+        only_arrays = out is None and len(positions) == len(arrays)
+        matches = call.lead.kind.matcher(arrays) if only_arrays else None
+        _remember(key, _Entry(make_shortcut(call, job, positions), matches, key[1]))
     return result
 
 
@@ -66,29 +106,52 @@ def _is_plain(value: Any) -> bool:
     return value is None or type(value) in (bool, int, float, complex, str)
 
 
-def _is_repeatable(call: Call, arrays: tuple[Any, ...], options: tuple[Any, ...]) -> bool:
+def _input_positions(call: Call, arrays: tuple[Any, ...]) -> list[int] | None:
+    """Return where the plan's inputs are among the arguments, or None if no shortcut can serve."""
     lead = call.lead
-    return (
-        call.stream is None
-        and all(operand.array is array for operand, array in zip(call.inputs, arrays, strict=True))
-        and all(
-            type(operand.array) in SIGNATURES
-            and (operand.kind, operand.stream) == (lead.kind, lead.stream)
-            for operand in call.operands
+    position = {id(array): k for k, array in enumerate(arrays)}
+    ids = [id(operand.array) for operand in call.inputs]
+    if (
+        call.repeatable
+        and call.results
+        and len(set(ids)) == len(ids)  # the next call may have two arrays where this had one twice
+        and set(ids) <= position.keys()
+        and all((o.kind, o.stream) == (lead.kind, lead.stream) for o in call.inputs + call.outs)
+    ):
+        return [position[each] for each in ids]
+    return None
+
+
+class _Bound(NamedTuple):
+    """What a shortcut needs. It holds no array of the call that it came from."""
+
+    allocators: list[Callable[[], Any]]
+    pack: Callable[..., bytes]
+    pointer: Callable[[Any], int]
+    stream: Callable[[], int]
+    mark_written: Callable[[Any], Any] | None
+    job: Job  # with all the values; it keeps the plan alive
+
+    @classmethod
+    def of(cls, call: Call, job: Job) -> "_Bound":
+        lead, kind = call.lead, call.lead.kind
+        job = job._replace(values=call.values + job.values)
+        count = len(call.results) + len(call.inputs)
+        return cls(
+            [kind.allocator(result.layout, lead, None) for result in call.results],
+            job.plan.packer(lead.device, count, job.values, kind.pointer_offset),
+            kind.pointer,
+            kind.stream_getter(lead),
+            kind.mark_written,
+            job,
         )
-        and _is_plain(options)
-    )
 
 
-def _make_shortcut(call: Call, job: Job) -> Callable[..., Any]:
-    lead, kind = call.lead, call.lead.kind
-    allocate = kind.allocator(call.result_layout, lead, None)
-    pack = job.plan.packer(lead.device, 1 + len(call.inputs), job.values, kind.pointer_offset)
-    pointer, stream, mark_written = kind.pointer, kind.stream_getter(lead), kind.mark_written
+def _shortcut_for_one(call: Call, job: Job, positions: list[int]) -> Callable[..., Any]:
+    (allocate,), pack, pointer, stream, mark_written, job = _Bound.of(call, job)
 
     def shortcut(x: Any, out: Any) -> Any:
         result = allocate() if out is None else out
-        # Naming `job` here keeps its plan alive.
         if status := run_record(pack(stream(), pointer(result), pointer(x), job.values)):
             raise_status(status)
         if out is not None and mark_written is not None:
@@ -98,8 +161,29 @@ def _make_shortcut(call: Call, job: Job) -> Callable[..., Any]:
     return shortcut
 
 
-def _remember(key: Hashable, shortcut: Callable[..., Any]) -> None:
-    _shortcuts[key] = shortcut
+def _shortcut_for_any(call: Call, job: Job, positions: list[int]) -> Callable[..., Any]:
+    allocators, pack, pointer, stream, mark_written, job = _Bound.of(call, job)
+    first, second = allocators[0], allocators[1] if len(allocators) > 1 else None
+    # With one position, itemgetter would not give a tuple.
+    inputs = itemgetter(
+        *positions if len(positions) > 1 else [slice(positions[0], positions[0] + 1)]
+    )
+
+    def shortcut(arrays: tuple[Any, ...], out: Any) -> Any:
+        results = [out] if out is not None else [first()] if second is None else [first(), second()]
+        if status := run_record(
+            pack(stream(), *map(pointer, (*results, *inputs(arrays))), job.values)
+        ):
+            raise_status(status)
+        if out is not None and mark_written is not None:
+            mark_written(out)
+        return job.arrange(results)
+
+    return shortcut
+
+
+def _remember(key: Hashable, entry: _Entry) -> None:
+    _shortcuts[key] = entry
     while len(_shortcuts) > CACHE_SIZE:
         # Another thread may be changing the dict. A lock would not survive fork.
         with contextlib.suppress(KeyError, RuntimeError):

@@ -14,6 +14,9 @@ MOVED_DTYPES = [
     *map(np.dtype, ["S3", "S6", "U5", "S100", ml_dtypes.bfloat16, RECORD]),
 ]
 
+FLOAT_DTYPES = [*map(np.dtype, ["f2", ml_dtypes.bfloat16, "f4", ">f4", "f8"])]
+COMPLEX_DTYPES = [*map(np.dtype, ["c8", ">c8", "c16"])]
+
 
 class Sample:
     """A call's arguments. The ndarrays among the positional ones go to the device under test."""

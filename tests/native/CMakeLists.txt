@@ -10,6 +10,7 @@ function(add_native_test source library)
 endfunction()
 
 add_native_test(remap_test.c pyops)
+add_native_test(elementwise_test.c pyops)
 add_native_test(divider_test.cpp pyops_core)
 add_native_test(remap_layout_test.cpp pyops_core)
 

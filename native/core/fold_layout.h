@@ -1,0 +1,53 @@
+#pragma once
+
+#include "core/array_layout.h"
+
+namespace pyops {
+
+// Sums of the cells that a mask of bytes selects, over the axes along which the result is
+// broadcast. The values are seen as (outer, summed, inner), and the result as (outer, inner).
+struct FoldLayout {
+  struct Walks {
+    Walk kept;  // outer and inner
+    Walk summed;
+    Walk all;
+  };
+
+  DType dtype;  // of the values and the result; is_float()
+  Walks values;
+  Walks mask;
+  Walk result;
+  int64_t inner = 1;  // cells of the kept axes that are inside every summed one
+
+  FoldLayout(const ArrayLayout& sums, const ArrayLayout& terms, const ArrayLayout& selection)
+      : dtype(sums.dtype) {
+    const ArrayLayout target = sums.broadcast(terms.shape);
+    AxisList outer, summed, inside;
+    for (const int k : terms.memory_order()) {
+      if (terms.shape[k] == 1) continue;
+      const int own = k - (terms.rank() - sums.rank());
+      if (own >= 0 && sums.shape[own] != 1) {
+        inside.push_back(k);
+      } else {
+        summed.push_back(k);
+        outer.insert(outer.end(), inside.begin(), inside.end());
+        inside.clear();
+      }
+    }
+    const auto join = [](AxisList first, const AxisList& second) {
+      first.insert(first.end(), second.begin(), second.end());
+      return first;
+    };
+    const auto walks = [&](const ArrayLayout& array) {
+      return Walks{{array, join(outer, inside)},
+                   {array, summed},
+                   {array, join(join(outer, summed), inside)}};
+    };
+    values = walks(terms);
+    mask = walks(selection.broadcast(terms.shape));
+    result = Walk(target, join(outer, inside));
+    for (const int k : inside) inner *= terms.shape[k];
+  }
+};
+
+}  // namespace pyops

@@ -1,0 +1,43 @@
+#include "cpu/fold.h"
+
+#include <algorithm>
+
+#include "cpu/cursor.h"
+#include "cpu/pool.h"
+
+namespace pyops::cpu {
+
+FoldTasks::FoldTasks(const FoldLayout& layout) : tiles(divide_up(layout.inner, kChunkCells)) {
+  const int64_t unsliced = layout.result.count / layout.inner * tiles;
+  const int64_t worthwhile = layout.values.all.count / kSliceCells;
+  slices = std::max<int64_t>(std::min(worthwhile, kSlicedTasks) / unsliced, 1);
+  slice_cells = divide_up(layout.values.summed.count, slices);
+  count = unsliced * slices;
+}
+
+int64_t fold_scratch_size(const FoldLayout& layout) {
+  const int64_t slices = FoldTasks(layout).slices;
+  return slices > 1 ? slices * layout.result.count * sizeof(double) : 0;
+}
+
+void fold(const FoldLayout& layout, bool wanted, char* const* operands, void* scratch) {
+  const FoldTasks tasks(layout);
+  double* const partial = static_cast<double*>(scratch);
+  const auto kernel = PYOPS_ACTIVE_KERNEL(fold_tasks);
+  parallel_for(tasks.count, layout.values.all.count * layout.dtype.size,
+               [&](int64_t begin, int64_t end) {
+                 kernel(layout, tasks, wanted, operands, partial, begin, end);
+               });
+  if (tasks.slices == 1) return;
+  visit_float(layout.dtype, [&](auto tag) {
+    using T = typename decltype(tag)::type;
+    Cursor result(layout.result, 0);
+    for (int64_t cell = 0; cell < layout.result.count; ++cell, result.advance(1)) {
+      double sum = 0;
+      for (int64_t k = 0; k < tasks.slices; ++k) sum += partial[k * layout.result.count + cell];
+      *reinterpret_cast<T*>(operands[0] + result.offset()) = number_cast<T>(sum);
+    }
+  });
+}
+
+}  // namespace pyops::cpu

@@ -1,0 +1,131 @@
+#pragma once
+
+// Presents any array as dense chunks of the type that a kernel computes in, so that the kernel is
+// one plain loop. Cells that already lie that way are used in place.
+
+#ifdef __F16C__
+#include <immintrin.h>
+#endif
+
+#include <algorithm>
+
+#include "core/numbers.h"
+#include "cpu/cursor.h"
+#include "cpu/kernels/bytes.h"
+
+namespace pyops::cpu::PYOPS_ISA {
+
+template <class To, class From>
+PYOPS_INLINE void cast_cells(To* __restrict to, const From* __restrict from, int64_t count) {
+  int64_t k = 0;
+#ifdef __F16C__
+  if constexpr (std::is_same_v<From, Half> && std::is_same_v<To, float>) {
+#pragma GCC unroll 4
+    for (; k + 8 <= count; k += 8) store(to + k, _mm256_cvtph_ps(load<__m128i>(from + k)));
+  } else if constexpr (std::is_same_v<From, float> && std::is_same_v<To, Half>) {
+#pragma GCC unroll 4
+    for (; k + 8 <= count; k += 8) {
+      store(to + k, _mm256_cvtps_ph(load<__m256>(from + k), _MM_FROUND_TO_NEAREST_INT));
+    }
+  }
+#endif
+  for (; k < count; ++k) to[k] = number_cast<To>(from[k]);
+}
+
+template <class Stored, class T = Computed<Stored>>
+class ChunkReader {
+ public:
+  ChunkReader(const Walk& walk, const char* data, int64_t position)
+      : cursor_(walk, position), data_(data) {}
+
+  void seek(int64_t position) { cursor_.seek(position); }
+
+  // The next `count` cells, at most kChunkCells. They are valid until the next call.
+  PYOPS_INLINE const T* read(int64_t count) {
+    if constexpr (std::is_same_v<Stored, T>) {
+      if (cursor_.stride() == sizeof(T) && count <= cursor_.run()) {
+        const T* const cells = reinterpret_cast<const T*>(data_ + cursor_.offset());
+        prefetch(cells, kPrefetchBytes, count * sizeof(T));
+        cursor_.advance(count);
+        return cells;
+      }
+    }
+    return gather(count);
+  }
+
+ private:
+  __attribute__((noinline)) const T* gather(int64_t count) {
+    const int64_t stride = cursor_.stride();
+    const char* const first = data_ + cursor_.offset();
+    const bool uniform = stride == 0 && count <= cursor_.run();
+    if (uniform && first == repeated_ && count <= repeats_) return cursor_.advance(count), buffer_;
+    repeated_ = first;
+    repeats_ = uniform ? count : 0;
+    for (int64_t done = 0; done < count;) {
+      const int64_t cells = std::min(count - done, cursor_.run());
+      const char* const from = data_ + cursor_.offset();
+      if (stride == sizeof(Stored)) {
+        prefetch(from, kPrefetchBytes, cells * stride);
+        cast_cells(buffer_ + done, reinterpret_cast<const Stored*>(from), cells);
+      } else if (stride == 0) {
+        std::fill_n(buffer_ + done, cells, number_cast<T>(load<Stored>(from)));
+      } else {
+        for (int64_t k = 0; k < cells; ++k) {
+          buffer_[done + k] = number_cast<T>(load<Stored>(from + k * stride));
+        }
+      }
+      cursor_.advance(cells);
+      done += cells;
+    }
+    return buffer_;
+  }
+
+  Cursor cursor_;
+  const char* data_;
+  const char* repeated_ = nullptr;  // the buffer begins with `repeats_` copies of this cell
+  int64_t repeats_ = 0;
+  alignas(64) T buffer_[kChunkCells];
+};
+
+template <class Stored, class T = Computed<Stored>>
+class ChunkWriter {
+ public:
+  ChunkWriter(const Walk& walk, char* data, int64_t position)
+      : cursor_(walk, position), data_(data) {}
+
+  void seek(int64_t position) { cursor_.seek(position); }
+
+  // Calls produce(cells) to make the next `count` cells, at most kChunkCells.
+  template <class Produce>
+  PYOPS_INLINE void write(int64_t count, Produce&& produce) {
+    const bool in_place =
+        std::is_same_v<Stored, T> && cursor_.stride() == sizeof(T) && count <= cursor_.run();
+    produce(in_place ? reinterpret_cast<T*>(data_ + cursor_.offset()) : buffer_);
+    in_place ? cursor_.advance(count) : scatter(count);
+  }
+
+ private:
+  __attribute__((noinline)) void scatter(int64_t count) {
+    const int64_t stride = cursor_.stride();
+    for (int64_t done = 0; done < count;) {
+      const int64_t cells = std::min(count - done, cursor_.run());
+      char* const to = data_ + cursor_.offset();
+      if (stride == sizeof(Stored)) {
+        prefetch(to, kPrefetchBytes, cells * stride);
+        cast_cells(reinterpret_cast<Stored*>(to), buffer_ + done, cells);
+      } else {
+        for (int64_t k = 0; k < cells; ++k) {
+          store(to + k * stride, number_cast<Stored>(buffer_[done + k]));
+        }
+      }
+      cursor_.advance(cells);
+      done += cells;
+    }
+  }
+
+  Cursor cursor_;
+  char* data_;
+  alignas(64) T buffer_[kChunkCells];
+};
+
+}  // namespace pyops::cpu::PYOPS_ISA

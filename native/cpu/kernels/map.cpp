@@ -1,0 +1,55 @@
+// The CPU's launcher for elementwise functors.
+
+#include "cpu/map.h"
+
+#include <utility>
+
+#include "cpu/kernels/chunks.h"
+#include "ops/functors.h"
+
+namespace pyops::cpu::PYOPS_ISA {
+namespace {
+
+template <class Functor, class Writer, class... Readers>
+PYOPS_INLINE void map_chunks(int64_t count, Writer&& writer, Readers&&... readers) {
+  for (; count > 0; count -= kChunkCells) {
+    const int64_t cells = std::min(count, kChunkCells);
+    const auto apply = [&](const auto*... inputs) {
+      writer.write(cells, [&](auto* out) {
+// The result may be one of the inputs, but is never shifted against it.
+#pragma GCC ivdep
+        for (int64_t k = 0; k < cells; ++k) out[k] = Functor{}(inputs[k]...);
+      });
+    };
+    apply(readers.read(cells)...);
+  }
+}
+
+template <class Functor, class... Kept, class... Taken, size_t... kInput>
+void map_range(const MapLayout& layout, char* const* operands, int64_t begin, int64_t end,
+               TypeList<Kept...>, TypeList<Taken...>, std::index_sequence<kInput...>) {
+  using Writer = ChunkWriter<typename SignatureOf<typename Functor::Stored>::Result,
+                             typename SignatureOf<Functor>::Result>;
+  map_chunks<Functor>(
+      end - begin, Writer(layout.operands[0].walk, operands[0], begin),
+      ChunkReader<Kept, Taken>(layout.operands[kInput + 1].walk, operands[kInput + 1], begin)...);
+}
+
+template <class Functor>
+void map_with(const MapLayout& layout, char* const* operands, int64_t begin, int64_t end) {
+  using Stored = typename SignatureOf<typename Functor::Stored>::Inputs;
+  map_range<Functor>(layout, operands, begin, end, Stored{},
+                     typename SignatureOf<Functor>::Inputs{},
+                     std::make_index_sequence<Stored::kSize>{});
+}
+
+}  // namespace
+
+void map_cells(int instance, const MapLayout& layout, char* const* operands, int64_t begin,
+               int64_t end) {
+  static constexpr auto kKernels =
+      kFunctors.table([](auto tag) { return &map_with<typename decltype(tag)::type>; });
+  kKernels[instance](layout, operands, begin, end);
+}
+
+}  // namespace pyops::cpu::PYOPS_ISA

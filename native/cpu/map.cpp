@@ -1,0 +1,32 @@
+#include "cpu/map.h"
+
+#include <algorithm>
+
+#include "cpu/cursor.h"
+#include "cpu/pool.h"
+
+namespace pyops::cpu {
+
+void map(int instance, const MapLayout& layout, char* const* operands) {
+  int64_t cell_bytes = 0;
+  for (const MapLayout::Operand& operand : layout.operands) cell_bytes += operand.size;
+  const auto kernel = PYOPS_ACTIVE_KERNEL(map_cells);
+  // Whole chunks, so that the same cells meet a loop's scalar end for any number of threads.
+  parallel_for(divide_up(layout.count, kChunkCells), layout.count * cell_bytes / 2,
+               [&](int64_t begin, int64_t end) {
+                 kernel(instance, layout, operands, begin * kChunkCells,
+                        std::min(end * kChunkCells, layout.count));
+               });
+}
+
+void convert(const MapLayout& layout, Conversion conversion, char* to, const char* from) {
+  parallel_for(layout.count, layout.count * 16, [&](int64_t begin, int64_t end) {
+    Cursor target(layout.operands[0].walk, begin);
+    Cursor source(layout.operands[1].walk, begin);
+    for (int64_t k = begin; k < end; ++k, target.advance(1), source.advance(1)) {
+      conversion(to + target.offset(), from + source.offset());
+    }
+  });
+}
+
+}  // namespace pyops::cpu

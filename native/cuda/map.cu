@@ -1,0 +1,206 @@
+// Chooses the kernel for an elementwise functor, and its arguments.
+
+#include <algorithm>
+#include <cstdlib>
+#include <optional>
+
+#include "cuda/map.h"
+#include "cuda/map_kernels.cuh"
+#include "cuda/runtime.h"
+#include "cuda/walk.cuh"
+#include "ops/functors.h"
+
+namespace pyops::cuda {
+namespace {
+
+using Axes = std::vector<MapLayout::SharedAxis>;
+
+// Counts and byte offsets below this leave a block room to run past the end.
+constexpr int64_t kPieceLimit = INT32_MAX - (1 << 20);
+
+struct Kernels {
+  int pack_cells;
+  void (*packs)(MapArgs<kPackAxes>);
+  void (*cells)(MapArgs<kCellAxes>);
+};
+
+// A layout, or a part of one, in the 32 bits that the kernels count in.
+class Piece {
+ public:
+  Piece(const MapLayout& layout, const Axes& axes, const Kernels& kernels)
+      : kernels_(kernels), operands_(layout.operands.size()) {
+    const int V = kernels.pack_cells;
+    const int64_t row = axes[0].extent;
+    cells_.rank = axes.size();
+    cells_.count = 1;
+    for (int a = 0; a < cells_.rank; ++a) {
+      cells_.count *= axes[a].extent;
+      cells_.axes[a].extent = Divider<uint32_t>(axes[a].extent);
+      std::copy_n(axes[a].strides.begin(), kMapOperands, cells_.axes[a].strides);
+    }
+    in_packs_ =
+        cells_.rank <= kPackAxes && (cells_.rank == 1 || row % V == 0 || row >= kPacksPerRow * V);
+    for (int k = 0; k < operands_; ++k) {
+      const int size = sizes_[k] = layout.operands[k].size;
+      Span span{0, size};
+      int64_t dense_stride = size;
+      bool dense = true;
+      int64_t outer_strides = 0;
+      for (const MapLayout::SharedAxis& axis : axes) {
+        span.extend(axis.extent, axis.strides[k], "an array's span");
+        dense &= axis.strides[k] == dense_stride;
+        dense_stride *= axis.extent;
+        if (&axis != &axes[0]) outer_strides |= axis.strides[k];
+      }
+      const bool rows_align = row % V == 0 && outer_strides % (size * V) == 0;
+      auto& operand = cells_.operands[k];
+      operand.origin = -span.low;
+      operand.shiftable = std::max<int64_t>(span.size() - size * V - 5, 0);
+      operand.fetch = layout.operands[k].by_value ? Fetch::value
+                      : axes[0].strides[k] == 0   ? Fetch::repeated
+                      : dense || rows_align       ? Fetch::aligned
+                                                  : Fetch::shifted;
+      in_packs_ &= k == 0 ? operand.fetch == Fetch::aligned && axes[0].strides[k] == size
+                          : axes[0].strides[k] == size || axes[0].strides[k] == 0;
+    }
+    packs_.count = cells_.count;
+    packs_.rank = cells_.rank;
+    for (int a = 0; a < std::min(cells_.rank, kPackAxes); ++a) {
+      packs_.axes[a].extent = cells_.axes[a].extent;
+      std::copy_n(cells_.axes[a].strides, kMapOperands, packs_.axes[a].strides);
+    }
+  }
+
+  void run(char* const* operands, void* stream) const {
+    if (!in_packs_) {
+      const int64_t blocks = divide_up(cells_.count, kBlockThreads * kUnitsPerThread);
+      return launch(kernels_.cells, {blocks, kBlockThreads}, stream,
+                    with_pointers(cells_, operands));
+    }
+    const int V = kernels_.pack_cells;
+    MapArgs<kPackAxes> args = with_pointers(packs_, operands);
+    args.head = misalignment(operands[0], sizes_[0] * V) / sizes_[0];
+    for (int k = 1; k < operands_; ++k) {
+      const bool in_step = misalignment(operands[k], sizes_[k] * V) == args.head * sizes_[k];
+      if (args.operands[k].fetch == Fetch::aligned && !in_step)
+        args.operands[k].fetch = Fetch::shifted;
+    }
+    const int64_t blocks = divide_up(args.count + args.head, kBlockThreads * kVectorsPerThread * V);
+    launch(kernels_.packs, {blocks, kBlockThreads}, stream, args);
+  }
+
+ private:
+  template <class Args>
+  Args with_pointers(Args args, char* const* operands) const {
+    for (int k = 0; k < operands_; ++k) {
+      const auto& planned = cells_.operands[k];
+      const bool by_value = planned.fetch == Fetch::value;
+      args.operands[k] = {by_value ? repeated_value(operands[k], sizes_[k]) : uint4{},
+                          operands[k] - planned.origin, planned.origin, planned.shiftable,
+                          planned.fetch};
+    }
+    return args;
+  }
+
+  Kernels kernels_;
+  int operands_;
+  int sizes_[kMapOperands];
+  bool in_packs_;
+  MapArgs<kPackAxes> packs_{};
+  MapArgs<kCellAxes> cells_{};
+};
+
+// The axis to halve so that 32 bits suffice, or -1 if they already do. The result's cells are
+// separate, so its span bounds the count too.
+int axis_to_halve(const Axes& axes) {
+  for (int k = 0; k < kMapOperands; ++k) {
+    const auto reach = [&](int a) { return (axes[a].extent - 1) * std::abs(axes[a].strides[k]); };
+    int64_t span = 0;
+    int longest = 0;
+    for (size_t a = 0; a < axes.size(); ++a) {
+      span += reach(a);
+      if (reach(a) > reach(longest)) longest = a;
+    }
+    if (span >= kPieceLimit) return longest;
+  }
+  return -1;
+}
+
+class MapLauncher final : public Launcher {
+ public:
+  MapLauncher(const MapLayout& layout, const Kernels& kernels)
+      : layout_(layout), kernels_(kernels) {
+    if (axis_to_halve(layout.axes) < 0) whole_.emplace(layout, layout.axes, kernels);
+  }
+
+  void run(char* const* operands, const Context& context) const override {
+    const DeviceScope scope(context.device);
+    whole_ ? whole_->run(operands, context.stream)
+           : run_in_pieces(layout_.axes, operands, context.stream);
+  }
+
+ private:
+  void run_in_pieces(const Axes& axes, char* const* operands, void* stream) const {
+    const int a = axis_to_halve(axes);
+    if (a < 0) return Piece(layout_, axes, kernels_).run(operands, stream);
+    const int64_t middle = axes[a].extent / 2;
+    for (const auto& [start, extent] :
+         {std::pair{int64_t{0}, middle}, {middle, axes[a].extent - middle}}) {
+      Axes half = axes;
+      half[a].extent = extent;
+      if (extent == 1 && half.size() > 1) half.erase(half.begin() + a);
+      char* moved[kMapOperands];
+      for (size_t k = 0; k < layout_.operands.size(); ++k)
+        moved[k] = operands[k] + start * axes[a].strides[k];
+      run_in_pieces(half, moved, stream);
+    }
+  }
+
+  MapLayout layout_;
+  Kernels kernels_;
+  std::optional<Piece> whole_;
+};
+
+struct ConvertArgs {
+  Conversion conversion;
+  char* to;
+  const char* from;
+  uint64_t count;
+  DeviceWalk to_walk;
+  DeviceWalk from_walk;
+};
+
+__global__ void __launch_bounds__(kBlockThreads)
+    convert_cells(const __grid_constant__ ConvertArgs args) {
+  const uint64_t cell = uint64_t{blockIdx.x} * kBlockThreads + threadIdx.x;
+  if (cell >= args.count) return;
+  args.conversion(args.to + args.to_walk.offset_of(cell),
+                  args.from + args.from_walk.offset_of(cell));
+}
+
+}  // namespace
+
+std::unique_ptr<const Launcher> plan_map(int instance, const MapLayout& layout) {
+  static const auto kernels = kFunctors.table([](auto tag) {
+    using Functor = typename decltype(tag)::type;
+    return Kernels{Map<Functor>::V, map_packs<Functor>, map_cells<Functor>};
+  });
+  return std::make_unique<MapLauncher>(layout, kernels[instance]);
+}
+
+void convert(const MapLayout& layout, Conversion conversion, char* to, const char* from,
+             const Context& context) {
+  const DeviceScope scope(context.device);
+  const ConvertArgs args{conversion,
+                         to,
+                         from,
+                         static_cast<uint64_t>(layout.count),
+                         DeviceWalk(layout.operands[0].walk),
+                         DeviceWalk(layout.operands[1].walk)};
+  args.to_walk.require_fit();
+  args.from_walk.require_fit();
+  launch(convert_cells, {divide_up(layout.count, kBlockThreads), kBlockThreads}, context.stream,
+         args);
+}
+
+}  // namespace pyops::cuda

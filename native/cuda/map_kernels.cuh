@@ -1,0 +1,250 @@
+#pragma once
+
+// The two kernels that run an elementwise functor. Both count in 32 bits.
+//
+// map_packs gives a thread packs of consecutive cells, 16 bytes of the widest operand, and leaves
+// those that cross a row's end to an EdgeQueue. map_cells takes any layout a cell at a time.
+
+#include <algorithm>
+#include <utility>
+
+#include "core/divider.h"
+#include "core/map_layout.h"
+#include "core/type_list.h"
+#include "cuda/edge_queue.cuh"
+
+namespace pyops::cuda {
+
+constexpr int kMapOperands = MapLayout::kMaxOperands;
+constexpr int kPackAxes = 4;
+constexpr int kCellAxes = 31;
+
+// How map_packs gets an input's packs.
+enum class Fetch : int { value, aligned, repeated, shifted };
+
+template <int kCapacity>
+struct MapArgs {
+  struct Operand {
+    uint4 value;  // a scalar, repeated
+    char* data;   // the lowest address
+    uint32_t origin;
+    uint32_t shiftable;  // offsets, from 3 on, whose surrounding words are inside the array
+    Fetch fetch;
+  };
+
+  struct Axis {
+    Divider<uint32_t> extent;
+    uint32_t strides[kMapOperands];  // negative ones wrap around
+  };
+
+  uint32_t count;
+  uint32_t head;  // cells by which packs are shifted, so that the result's are aligned
+  int rank;
+  Operand operands[kMapOperands];
+  Axis axes[kCapacity];
+
+  // Gives each position's byte offsets in the first K operands, and its index along the row.
+  template <int K, int N>
+  __device__ __forceinline__ void locate(const uint32_t (&position)[N], uint32_t (&offset)[K][N],
+                                         uint32_t (&column)[N]) const {
+    uint32_t rest[N];
+#pragma unroll
+    for (int j = 0; j < N; ++j) {
+      rest[j] = position[j];
+      column[j] = axes[0].extent.split(rest[j]);
+#pragma unroll
+      for (int k = 0; k < K; ++k)
+        offset[k][j] = operands[k].origin + column[j] * axes[0].strides[k];
+    }
+    constexpr bool kUnrolled = kCapacity == kPackAxes;
+#pragma unroll(kUnrolled ? kCapacity - 1 : 1)
+    for (int a = 1; a < (kUnrolled ? kCapacity : rank); ++a) {
+      if (a >= rank) continue;
+#pragma unroll
+      for (int j = 0; j < N; ++j) {
+        const uint32_t index = axes[a].extent.split(rest[j]);
+#pragma unroll
+        for (int k = 0; k < K; ++k) offset[k][j] += index * axes[a].strides[k];
+      }
+    }
+  }
+};
+
+// One input's packs of V cells of kSize bytes, each in the low bytes of a uint4. Nothing uses a
+// load before finish(), so that the loads of all inputs are in flight together.
+template <int kSize, int V>
+struct Packs {
+  static constexpr int N = kVectorsPerThread;
+  static constexpr int kBytes = kSize * V;
+  using Operand = MapArgs<kPackAxes>::Operand;
+
+  uint4 words[N];
+  uint32_t extra_word[N];
+
+  template <int kCount>
+  static __device__ __forceinline__ uint4 load(bool wanted, const char* from) {
+    const auto word = load_if(wanted, reinterpret_cast<const Word<kCount>*>(from));
+    if constexpr (kCount == 16) {
+      return word;
+    } else if constexpr (kCount == 8) {
+      return make_uint4(word.x, word.y, 0, 0);
+    } else {
+      return make_uint4(word, 0, 0, 0);
+    }
+  }
+
+  __device__ __forceinline__ Packs(const Operand& operand, const uint32_t (&offset)[N],
+                                   const bool (&wanted)[N]) {
+#pragma unroll
+    for (int j = 0; j < N; ++j) words[j] = operand.value, extra_word[j] = 0;
+    if (operand.fetch == Fetch::aligned) {
+#pragma unroll
+      for (int j = 0; j < N; ++j) words[j] = load<kBytes>(wanted[j], operand.data + offset[j]);
+    } else if (operand.fetch == Fetch::repeated) {
+#pragma unroll
+      for (int j = 0; j < N; ++j) words[j] = load<kSize>(wanted[j], operand.data + offset[j]);
+    } else if (V > 1 && operand.fetch == Fetch::shifted) {
+#pragma unroll
+      for (int j = 0; j < N; ++j) {
+        const char* const from = operand.data + offset[j];
+        const uint32_t reach = kBytes + (kSize < 4 ? misalignment(from, 4) : 0);
+        const auto word = [&](uint32_t k) {
+          return load_if(wanted[j] & (4 * k < kBytes + 3) & (4 * k < reach),
+                         aligned_down<uint32_t>(from) + k);
+        };
+        words[j] = make_uint4(word(0), word(1), word(2), word(3));
+        extra_word[j] = word(4);
+      }
+    }
+  }
+
+  __device__ __forceinline__ void finish(const Operand& operand, const uint32_t (&offset)[N]) {
+    if (operand.fetch == Fetch::repeated) {
+#pragma unroll
+      for (int j = 0; j < N; ++j) words[j] = repeat_unit(first_unit<Word<kSize>>(words[j]));
+    } else if (kSize < 4 && operand.fetch == Fetch::shifted) {
+#pragma unroll
+      for (int j = 0; j < N; ++j) {
+        words[j] =
+            shift_down(words[j], extra_word[j], 8 * misalignment(operand.data + offset[j], 4));
+      }
+    }
+  }
+
+  template <class T>
+  __device__ __forceinline__ T cell(int j, int k) const {
+    T cells[V];
+    memcpy(cells, &words[j], sizeof cells);
+    return cells[k];
+  }
+};
+
+template <class Functor, class Stored = typename Functor::Stored,
+          class Taken = typename SignatureOf<Functor>::Inputs,
+          class Numbers = std::make_index_sequence<Taken::kSize>>
+struct Map;
+
+template <class Functor, class Out, class... In, class... Taken, size_t... kInput>
+struct Map<Functor, Out(In...), TypeList<Taken...>, std::index_sequence<kInput...>> {
+  static constexpr int K = 1 + sizeof...(In);
+  static constexpr int V = sizeof(uint4) / std::max({sizeof(Out), sizeof(In)...});
+
+  static __device__ __forceinline__ Out apply(In... inputs) {
+    return number_cast<Out>(Functor{}(number_cast<Taken>(inputs)...));
+  }
+
+  template <class T, class Operand>
+  static __device__ __forceinline__ T load_cell(const Operand& operand, uint32_t offset,
+                                                bool wanted) {
+    auto word = first_unit<Word<sizeof(T)>>(operand.value);
+    if (wanted & (operand.fetch != Fetch::value)) {
+      word = __ldg(reinterpret_cast<const Word<sizeof(T)>*>(operand.data + offset));
+    }
+    return bit_cast<T>(word);
+  }
+
+  // Positions from args.count on are left out.
+  template <class Args, int N>
+  static __device__ __forceinline__ void cells(const Args& args, const uint32_t (&position)[N]) {
+    uint32_t offset[K][N];
+    uint32_t column[N];
+    args.locate(position, offset, column);
+    Out results[N];
+#pragma unroll
+    for (int j = 0; j < N; ++j) {
+      results[j] = apply(load_cell<In>(args.operands[kInput + 1], offset[kInput + 1][j],
+                                       position[j] < args.count)...);
+    }
+#pragma unroll
+    for (int j = 0; j < N; ++j) {
+      if (position[j] >= args.count) continue;
+      *reinterpret_cast<Word<sizeof(Out)>*>(args.operands[0].data + offset[0][j]) =
+          bit_cast<Word<sizeof(Out)>>(results[j]);
+    }
+  }
+
+  static __device__ __forceinline__ void packs(const MapArgs<kPackAxes>& args) {
+    constexpr int N = kVectorsPerThread;
+    const uint32_t lane = threadIdx.x % kWarpThreads;
+    // Positions before the start wrap around, and so compare as past the end.
+    const uint32_t start = (blockIdx.x * kBlockThreads + threadIdx.x - lane) * N * V - args.head;
+    uint32_t first[N];
+    uint32_t offset[K][N];
+    uint32_t column[N];
+    bool whole[N];
+#pragma unroll
+    for (int j = 0; j < N; ++j) first[j] = start + (j * kWarpThreads + lane) * V;
+    args.locate(first, offset, column);
+#pragma unroll
+    for (int j = 0; j < N; ++j) {
+      whole[j] = (first[j] < args.count) & (column[j] + V <= args.axes[0].extent.divisor);
+#pragma unroll
+      for (int k = 1; k < K; ++k) {
+        whole[j] &= (args.operands[k].fetch != Fetch::shifted) |
+                    (offset[k][j] - 3 < args.operands[k].shiftable);
+      }
+    }
+
+    const auto store = [&](Packs<sizeof(In), V>... inputs) {
+      (inputs.finish(args.operands[kInput + 1], offset[kInput + 1]), ...);
+#pragma unroll
+      for (int j = 0; j < N; ++j) {
+        struct {
+          Out cells[V];
+        } pack;
+#pragma unroll
+        for (int k = 0; k < V; ++k) pack.cells[k] = apply(inputs.template cell<In>(j, k)...);
+        using Whole = Word<sizeof pack>;
+        if (whole[j])
+          *reinterpret_cast<Whole*>(args.operands[0].data + offset[0][j]) = bit_cast<Whole>(pack);
+      }
+    };
+    store({args.operands[kInput + 1], offset[kInput + 1], whole}...);
+
+    EdgeQueue edges;
+#pragma unroll
+    for (int j = 0; j < N; ++j)
+      edges.push(!whole[j] & (first[j] + args.head < args.count + args.head), j);
+    edges.drain<V, 1>(start, args.count,
+                      [&](const uint32_t (&position)[1]) { cells(args, position); });
+  }
+};
+
+template <class Functor>
+__global__ void __launch_bounds__(kBlockThreads)
+    map_packs(const __grid_constant__ MapArgs<kPackAxes> args) {
+  Map<Functor>::packs(args);
+}
+
+template <class Functor>
+__global__ void __launch_bounds__(kBlockThreads)
+    map_cells(const __grid_constant__ MapArgs<kCellAxes> args) {
+  uint32_t position[kUnitsPerThread];
+#pragma unroll
+  for (int j = 0; j < kUnitsPerThread; ++j) {
+    position[j] = (blockIdx.x * kUnitsPerThread + j) * kBlockThreads + threadIdx.x;
+  }
+  Map<Functor>::cells(args, position);
+}
+
+}  // namespace pyops::cuda

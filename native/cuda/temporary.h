@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/context.h"
+#include "cuda/devices.h"
+
+namespace pyops::cuda {
+
+// Both work in the order of the context's stream, also during graph capture. Defined only if
+// kBuilt.
+char* allocate_temporary(int64_t bytes, const Context& context);
+void free_temporary(char* data, const Context& context) noexcept;
+
+// Device memory for the work that is queued while this lives.
+class TemporaryMemory {
+ public:
+  TemporaryMemory([[maybe_unused]] int64_t bytes, const Context& context) : context_(context) {
+    if constexpr (kBuilt) data_ = allocate_temporary(bytes, context);
+  }
+  ~TemporaryMemory() {
+    if constexpr (kBuilt) free_temporary(data_, context_);
+  }
+  TemporaryMemory(const TemporaryMemory&) = delete;
+  TemporaryMemory& operator=(const TemporaryMemory&) = delete;
+
+  char* data() const { return data_; }
+
+ private:
+  Context context_;
+  char* data_ = nullptr;
+};
+
+}  // namespace pyops::cuda

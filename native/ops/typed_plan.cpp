@@ -1,0 +1,247 @@
+#include "ops/typed_plan.h"
+
+#include <algorithm>
+#include <cstring>
+#include <optional>
+#include <utility>
+
+#include "core/convert.h"
+#include "core/map_layout.h"
+#include "cpu/map.h"
+#include "cuda/map.h"
+#include "cuda/temporary.h"
+
+namespace pyops {
+namespace {
+
+constexpr int64_t kScratchAlignment = 256;
+
+DType checked_dtype(int32_t code, const char* name) {
+  constexpr DType kNumbers[] = {
+      {Kind::boolean, false, 1}, dtype_of<int8_t>(),         dtype_of<int16_t>(),
+      dtype_of<int32_t>(),       dtype_of<int64_t>(),        dtype_of<uint8_t>(),
+      dtype_of<uint16_t>(),      dtype_of<uint32_t>(),       dtype_of<uint64_t>(),
+      dtype_of<Half>(),          dtype_of<BFloat16>(),       dtype_of<float>(),
+      dtype_of<double>(),        dtype_of<Complex<float>>(), dtype_of<Complex<double>>()};
+  if (code <= 0 && code != INT32_MIN) return {Kind::opaque, false, -code};
+  const int32_t number = code & ~PYOPS_SWAPPED;
+  if (number < PYOPS_BOOL || number > PYOPS_COMPLEX128) {
+    fail(Status::type, name, " has an unknown dtype: ", code);
+  }
+  DType dtype = kNumbers[number - PYOPS_BOOL];
+  dtype.swapped = (code & PYOPS_SWAPPED) != 0 && dtype.size > 1;
+  return dtype;
+}
+
+// Without its broadcast axes, which a converted copy need not repeat.
+ArrayLayout distinct_cells(ArrayLayout layout) {
+  for (int k = 0; k < layout.rank(); ++k) {
+    if (layout.strides[k] == 0) layout.shape[k] = std::min<int64_t>(layout.shape[k], 1);
+  }
+  return layout;
+}
+
+bool same_cells(const ArrayLayout& result, const ArrayLayout& input) {
+  return input.dtype.size == result.dtype.size && input.broadcasts_to(result.shape) &&
+         input.broadcast(result.shape).strides == result.broadcast(result.shape).strides;
+}
+
+}  // namespace
+
+ArrayLayout checked_layout(const pyops_layout* layout, const char* name) {
+  if (layout == nullptr) fail(Status::value, "the layout of ", name, " is NULL");
+  ArrayLayout checked{checked_dtype(layout->dtype, name), {}, {}, layout->rank == PYOPS_SCALAR};
+  if (checked.by_value) {
+    if (checked.dtype.size != checked.dtype.alignment()) {
+      fail(Status::unsupported, name, " is a scalar of ", checked.dtype.size,
+           " bytes; pass it as an array of rank 0");
+    }
+    return checked;
+  }
+  if (layout->rank < 0 || layout->rank > PYOPS_MAX_RANK) {
+    fail(Status::value, name, " has rank ", layout->rank, "; expected 0 to ", PYOPS_MAX_RANK);
+  }
+  if (layout->rank > 0 && layout->shape == nullptr) fail(Status::value, name, "'s shape is NULL");
+  checked.shape.assign(layout->shape, layout->shape + layout->rank);
+  checked.strides.resize(layout->rank);
+  int64_t count = 1;
+  for (int k = layout->rank - 1; k >= 0; --k) {
+    const int64_t extent = checked.shape[k];
+    if (extent < 0)
+      fail(Status::value, name, " has a negative extent: ", shape_text(checked.shape));
+    const int64_t dense = count * checked.dtype.size;
+    checked.strides[k] = extent <= 1 ? 0 : layout->strides ? layout->strides[k] : dense;
+    count = checked_multiply(count, std::max<int64_t>(extent, 1), "an array's size");
+    checked_multiply(count, std::max(checked.dtype.size, 16), "an array's size");
+  }
+  if (checked.count() == 0) checked.strides.assign(layout->rank, 0);
+  checked.span();
+  return checked;
+}
+
+// The kernel, and the conversions around it.
+struct TypedPlan::Stages {
+  struct Copy {
+    int operand;
+    bool is_result;
+    int64_t scratch_offset;
+    MapLayout layout;
+    Conversion conversion;
+  };
+
+  std::vector<Copy> copies;
+  int64_t copy_bytes = 0;
+  std::unique_ptr<Kernel> kernel;
+
+  // Bit k of `misaligned` says that operand k's pointer is.
+  Stages(const TypedPlan& plan, unsigned misaligned) {
+    std::vector<ArrayLayout> layouts;
+    for (const Operand& operand : plan.operands_) {
+      const int k = layouts.size();
+      ArrayLayout& layout = layouts.emplace_back(operand.layout);
+      const auto odd = [&](int64_t stride) { return stride % layout.dtype.alignment() != 0; };
+      const bool fits = layout.dtype == operand.wanted && (misaligned >> k & 1) == 0 &&
+                        std::none_of(layout.strides.begin(), layout.strides.end(), odd);
+      if (fits) continue;
+      layout = layout.packed(operand.wanted);
+      if (layout.by_value || layout.count() == 0) continue;
+      ArrayLayout from = distinct_cells(operand.layout);
+      ArrayLayout to = distinct_cells(layout);
+      if (operand.role != Operand::input) std::swap(from, to);
+      copies.push_back({k, operand.role != Operand::input, copy_bytes, MapLayout({to, from}),
+                        Conversion(from.dtype, to.dtype)});
+      const int64_t bytes = divide_up(layout.span().size(), kScratchAlignment) * kScratchAlignment;
+      copy_bytes = checked_add(copy_bytes, bytes, "the scratch memory's size");
+    }
+    kernel = plan.make_kernel_(layouts);
+  }
+
+  int64_t scratch_size(bool on_cpu) const { return copy_bytes + kernel->scratch_size(on_cpu); }
+
+  void run(char** pointers, Context context) const {
+    std::unique_ptr<char[]> host_scratch;
+    std::optional<cuda::TemporaryMemory> device_scratch;
+    if (const int64_t bytes = scratch_size(context.on_cpu()); bytes > 0 && !context.scratch) {
+      if (context.on_cpu()) {
+        host_scratch.reset(new char[bytes]);
+        context.scratch = host_scratch.get();
+      } else if constexpr (cuda::kBuilt) {
+        context.scratch = device_scratch.emplace(bytes, context).data();
+      }
+    }
+    char* const scratch = static_cast<char*>(context.scratch);
+    char* staged[kMaxOperands];
+    std::copy_n(pointers, kMaxOperands, staged);
+    for (const Copy& copy : copies) {
+      staged[copy.operand] = scratch + copy.scratch_offset;
+      if (!copy.is_result) convert(copy, staged[copy.operand], pointers[copy.operand], context);
+    }
+    context.scratch = scratch + copy_bytes;
+    kernel->run(staged, context);
+    for (const Copy& copy : copies) {
+      if (copy.is_result) convert(copy, pointers[copy.operand], staged[copy.operand], context);
+    }
+  }
+
+  static void convert(const Copy& copy, char* to, const char* from, const Context& context) {
+    if (context.on_cpu()) {
+      cpu::convert(copy.layout, copy.conversion, to, from);
+    } else if constexpr (cuda::kBuilt) {
+      cuda::convert(copy.layout, copy.conversion, to, from, context);
+    }
+  }
+};
+
+TypedPlan::TypedPlan(std::string operator_name, std::vector<Operand> operands,
+                     MakeKernel make_kernel)
+    : operator_name_(std::move(operator_name)),
+      operands_(std::move(operands)),
+      make_kernel_(std::move(make_kernel)) {
+  bool writes = false;
+  for (const Operand& operand : operands_) {
+    spans_.push_back(operand.layout.span());
+    if (operand.role == Operand::input) continue;
+    if (operand.layout.by_value) fail(Status::value, operand.name, " cannot be a scalar");
+    if (operand.layout.may_overlap_itself())
+      fail(Status::value, operand.name, " may overlap itself");
+    writes |= !spans_.back().empty();
+  }
+  if (writes) stages_ = std::make_unique<Stages>(*this, 0);
+}
+
+TypedPlan::~TypedPlan() = default;
+
+int64_t TypedPlan::scratch_size(bool on_cpu) const {
+  return stages_ ? stages_->scratch_size(on_cpu) : 0;
+}
+
+void TypedPlan::run(void* const* arrays, const void* values, const Context& context) const {
+  char* pointers[kMaxOperands] = {};
+  char* next_value = static_cast<char*>(const_cast<void*>(values));
+  for (size_t k = 0; k < operands_.size(); ++k) {
+    const ArrayLayout& layout = operands_[k].layout;
+    pointers[k] = layout.by_value ? std::exchange(next_value, next_value + layout.dtype.size)
+                                  : static_cast<char*>(*arrays++);
+  }
+  run_operands(pointers, context);
+}
+
+pyops_status TypedPlan::run_for_c(const pyops_plan* plan, const char* operator_name,
+                                  std::initializer_list<Named> named,
+                                  const pyops_context* context) {
+  return guard([&] {
+    const TypedPlan& typed = plan_for<TypedPlan>(plan, operator_name);
+    if (typed.operator_name_ != operator_name) {
+      fail(Status::type, "plan was made for ", typed.operator_name_, ", not ", operator_name);
+    }
+    char* pointers[kMaxOperands] = {};
+    for (size_t k = 0; k < typed.operands_.size(); ++k) {
+      for (const auto& [name, pointer] : named) {
+        if (std::strcmp(name, typed.operands_[k].name) != 0) continue;
+        pointers[k] = static_cast<char*>(const_cast<void*>(pointer));
+      }
+    }
+    typed.run_operands(pointers, checked_context(context, typed));
+  });
+}
+
+void TypedPlan::require_separate(char* const* pointers) const {
+  for (size_t r = 0; r < operands_.size() && operands_[r].role != Operand::input; ++r) {
+    for (size_t k = r + 1; k < operands_.size(); ++k) {
+      const Operand& other = operands_[k];
+      if (other.layout.by_value || !overlap(pointers[r], spans_[r], pointers[k], spans_[k]))
+        continue;
+      if (operands_[r].role == Operand::result_in_place && other.role == Operand::input &&
+          pointers[r] == pointers[k] && same_cells(operands_[r].layout, other.layout)) {
+        continue;
+      }
+      fail(Status::value, operands_[r].name, " may overlap ", other.name,
+           ": their ranges of addresses intersect");
+    }
+  }
+}
+
+void TypedPlan::run_operands(char** pointers, const Context& context) const {
+  if (!stages_) return;
+  alignas(16) char values[kMaxOperands][16];
+  unsigned misaligned = 0;
+  for (size_t k = 0; k < operands_.size(); ++k) {
+    const Operand& operand = operands_[k];
+    if (operand.layout.by_value) {
+      require_pointer(pointers[k], operand.name);
+      Conversion(operand.layout.dtype, operand.wanted)(values[k], pointers[k]);
+      pointers[k] = values[k];
+      continue;
+    }
+    require_array(pointers[k], spans_[k], operand.name, context);
+    const auto address = reinterpret_cast<uintptr_t>(pointers[k]);
+    if ((address & (operand.layout.dtype.alignment() - 1)) != 0) misaligned |= 1u << k;
+  }
+  require_separate(pointers);
+  if (misaligned == 0) return stages_->run(pointers, context);
+  Context without_scratch = context;
+  without_scratch.scratch = nullptr;
+  Stages(*this, misaligned).run(pointers, without_scratch);
+}
+
+}  // namespace pyops

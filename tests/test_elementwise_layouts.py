@@ -1,0 +1,94 @@
+"""The map and fold kernels at sizes that reach vectors, several blocks and several threads."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import pyops
+from tests.cases.where import where_grad_reference
+from tests.support.data import (
+    assert_close,
+    assert_same_bits,
+    assert_same_values,
+    random_bits,
+    random_numbers,
+    random_summands,
+)
+from tests.support.memory import ARRANGEMENTS
+from tests.support.threads import assert_repeatable
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
+@pytest.mark.parametrize("arrangement", ["dense", "every other"])
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_every_half_bit_pattern(dtype, arrangement, device):
+    bits = np.arange(2**16, dtype="u2")
+    x = bits.view(dtype)
+    out = device.place(x, arrangement)
+    pyops.abs(device.put(x, arrangement), out=out.array)
+    assert_same_bits(out.read(), (bits & 0x7FFF).view(dtype))
+
+    for grad in x, np.random.default_rng(0).permutation(x):
+        pyops.abs_grad(device.put(grad, arrangement), device.put(x, arrangement), out=out.array)
+        result = out.read()
+        expected = np.where(x == 0, 0, grad.view("u2") ^ (bits & 0x8000)).astype("u2").view(dtype)
+        is_nan = np.isnan(x) | np.isnan(expected)
+        assert np.isnan(result[is_nan]).all()
+        assert_same_bits(result[~is_nan], expected[~is_nan])
+
+
+@st.composite
+def broadcast_shapes(draw, count):
+    """A shape with at most one long axis, and `count` that broadcast to it."""
+    shape = draw(st.lists(st.integers(1, 5), min_size=1, max_size=4))
+    shape[draw(st.integers(0, len(shape) - 1))] = draw(st.integers(0, 700))
+    parts = [[draw(st.sampled_from([n, n, 1])) for n in shape] for _ in range(count)]
+    return tuple(shape), *(tuple(part[draw(st.integers(0, 1)) :]) for part in parts)
+
+
+def arrangements(count):
+    return st.tuples(*[st.sampled_from(["dense"] * 4 + list(ARRANGEMENTS))] * count)
+
+
+@given(
+    shapes=broadcast_shapes(3),
+    dtype=st.sampled_from(["u1", "f2", "f4", "f8", "c16", "S6"]),
+    lies=arrangements(4),
+)
+def test_random_selections(shapes, dtype, lies, device):
+    inputs = (
+        random_bits(shapes[1], "?"),
+        random_bits(shapes[2], dtype),
+        random_bits(shapes[3], dtype, 1),
+    )
+    expected = np.where(*inputs)
+    out = device.place(random_bits(expected.shape, dtype, 2), lies[3])
+    pyops.where(*map(device.put, inputs, lies), out=out.array)
+    assert_same_bits(out.read(), expected)
+
+
+@given(shapes=broadcast_shapes(3), dtype=st.sampled_from(["f2", "f4", "c16"]), lies=arrangements(2))
+def test_random_sums(shapes, dtype, lies, device):
+    inputs = random_summands(shapes[0], dtype), random_bits(shapes[1], "?")
+    results = pyops.where_grad(*map(device.put, inputs, lies), *shapes[2:])
+    for result, expected in zip(results, where_grad_reference(*inputs, *shapes[2:]), strict=True):
+        assert_same_values(device.download(result), expected)
+
+
+@pytest.mark.parametrize(
+    "x_shape", [(), (7, 1, 1), (90, 1), (601,), (7, 1, 601), (7, 90, 1)], ids=str
+)
+def test_long_sums_have_the_same_bits_every_time(x_shape, device):
+    grad, mask = random_numbers((7, 90, 601), "f8"), random_bits((7, 1, 601), "?")
+    inputs = device.put(grad), device.put(mask)
+    dx = assert_repeatable(
+        lambda: device.download(pyops.where_grad(*inputs, x_shape, needs=(True, False))[0])
+    )
+    assert_close(dx, where_grad_reference(grad, mask, x_shape)[0], roundings=1e5)
+
+
+def test_threads_do_not_change_a_complex_gradient():
+    grad, x = random_numbers(300_001, "f4"), random_numbers(300_001, "c8", seed=1)
+    assert_close(assert_repeatable(lambda: pyops.abs_grad(grad, x)), grad * np.sign(x))
