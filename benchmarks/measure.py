@@ -75,6 +75,8 @@ def measure(case: Case, machine: Machine, peer_patterns: list[str]) -> dict[str,
     for name, peer in PEERS.items():
         if not any(fnmatch.fnmatch(name, pattern) for pattern in peer_patterns):
             continue
+        if name not in case.get("peers", PEERS):
+            continue
         try:
             if (peer_call := peer(work, machine)) is None:
                 continue

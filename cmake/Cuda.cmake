@@ -41,7 +41,7 @@ if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
     list(REMOVE_DUPLICATES present)
     set(CMAKE_CUDA_ARCHITECTURES ${present})
   else()
-    # Code for Ampere, Ada and Hopper, and PTX for what came later. Each entry adds about a minute.
+    # Code for Ampere, Ada and Hopper, and PTX for what came later.
     set(CMAKE_CUDA_ARCHITECTURES 80-real 90)
   endif()
 endif()

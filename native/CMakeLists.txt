@@ -7,12 +7,14 @@ target_include_directories(pyops_core PUBLIC .)
 
 add_library(pyops SHARED
   cpu/fold.cpp
+  cpu/gather.cpp
   cpu/isa.cpp
   cpu/map.cpp
   cpu/pool.cpp
   cpu/remap.cpp
   cpu/shuffle_program.cpp
   ops/elementwise.cpp
+  ops/index_sample.cpp
   ops/library.cpp
   ops/plan.cpp
   ops/remap.cpp
@@ -32,6 +34,7 @@ target_link_options(pyops PRIVATE
 function(add_cpu_kernels isa)
   add_library(pyops_${isa} OBJECT
     cpu/kernels/fold.cpp
+    cpu/kernels/gather.cpp
     cpu/kernels/map.cpp
     cpu/kernels/remap.cpp)
   target_include_directories(pyops_${isa} PRIVATE .)
@@ -52,6 +55,8 @@ if(PYOPS_HAS_CUDA)
   target_sources(pyops PRIVATE
     cuda/dlpack.cpp
     cuda/fold.cu
+    cuda/gather.cu
+    cuda/index_check.cpp
     cuda/map.cu
     cuda/memory.cpp
     cuda/remap.cpp
@@ -60,6 +65,8 @@ if(PYOPS_HAS_CUDA)
     cuda/remap_shuffles.cu
     cuda/remap_staged.cu
     cuda/runtime.cpp
+    cuda/scatter.cu
+    cuda/scatter_long.cu
     cuda/streams.cpp)
   target_compile_definitions(pyops PRIVATE PYOPS_HAS_CUDA)
   target_include_directories(pyops SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})

@@ -7,6 +7,7 @@ import subprocess
 import pyops
 from pyops._native import dim_info, layouts, library
 from pyops._native.prototypes import PROTOTYPES
+from pyops._ops.index_sample import _options
 from tests.support.process import ROOT
 
 INCLUDE = ROOT / "native" / "include"
@@ -33,6 +34,14 @@ def test_dim_info_is_packed_as_the_header_lays_it_out(tmp_path):
     fields = ", ".join(f".{name} = {int(value)}" for name, value in dim._asdict().items())
     written = run_c(f"pyops_dim_info d = {{{fields}}}; fwrite(&d, sizeof d, 1, stdout);", tmp_path)
     assert written == dim_info.RECORD.pack(*dim)
+
+
+def test_index_options_are_packed_as_the_header_lays_them_out(tmp_path):
+    fields = ".axis = 2, .mode = PYOPS_INDEX_CLIP, .has_ignore_index = 1, .ignore_index = -100"
+    body = f"pyops_index_options o = {{sizeof o, {fields}, .allow_atomics = 1}};"
+    assert run_c(body + "fwrite(&o, sizeof o, 1, stdout);", tmp_path) == _options(
+        2, "clip", -100, False
+    )
 
 
 def test_modes_have_the_headers_numbers(tmp_path):

@@ -36,6 +36,35 @@ def test_a_small_view_with_huge_strides(xp):
     assert xp.array_equal(pyops.flip(x[:, ::2]), x[::-1, ::2][:, ::-1])
 
 
+def test_one_pick_from_each_row_of_a_view_past_two_to_the_32(xp):
+    logits = xp.zeros((2**32 // 150_001 + 50, 150_001), "u1")[:, :-1]
+    rows = xp.arange(len(logits))
+    index = rows * 7919 % 150_000
+    logits[rows[-99:], index[-99:]] = xp.arange(1, 100)
+    assert xp.array_equal(pyops.index_sample(logits, index[:, None])[:, 0], logits[rows, index])
+
+
+@pytest.mark.parametrize(("rows", "width", "picks"), [(1, 10**8, 10**8), (5_000_000, 7, 3)])
+def test_index_sample_and_its_gradient_on_very_many_picks(rows, width, picks, xp):
+    x = (pattern(xp, (rows, width)) & 15).astype("f4")
+    index = xp.arange(rows * picks).reshape(rows, picks) * 7919 % width  # no two alike in a row
+    picked = pyops.index_sample(x, index)
+    assert xp.array_equal(picked, xp.take_along_axis(x, index, 1))
+    expected = xp.zeros_like(x)
+    expected[xp.arange(rows)[:, None], index] = picked
+    assert xp.array_equal(pyops.index_sample_grad(picked, index, x.shape), expected)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("shape", [(2**32 // 4000 + 9, 4000), (2, 2**31 + 9)])
+def test_a_gradient_of_more_than_two_to_the_32_slots(shape):
+    cupy = pytest.importorskip("cupy")
+    index = cupy.full((shape[0], 2), -1)
+    dx = pyops.index_sample_grad(cupy.ones(index.shape, "f2"), index, shape)
+    assert (dx[:, -1] == 2).all()
+    assert cupy.count_nonzero(dx) == shape[0]
+
+
 @pytest.mark.cuda
 def test_where_and_its_gradient_past_two_to_the_32():
     cupy = pytest.importorskip("cupy")

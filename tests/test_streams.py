@@ -125,6 +125,20 @@ def test_graph_capture_and_replay(torch):
     assert result.tolist() == [7, 3, 2, 1, 0, 7]
 
 
+def test_index_sample_in_a_graph(torch):
+    x, index = torch.arange(20_000.0, device="cuda"), torch.zeros(3, dtype=int, device="cuda")
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        with pytest.raises(ValueError, match="use mode 'fill'"):
+            pyops.index_sample(x, index)
+        picked = pyops.index_sample(x, index, mode="fill")
+        dx = pyops.index_sample_grad(picked, index, x.shape, mode="fill")
+    index.copy_(torch.tensor([2, 2, 99_999]))
+    graph.replay()
+    assert picked.tolist() == [2, 2, 0]
+    assert dx[2] == dx.sum() == 4
+
+
 def test_a_wide_value_survives_graph_replay(torch):
     x, out = cuda.to_device(np.array([b"a"], "S99")), cuda.empty(2, "S99")
     graph = torch.cuda.CUDAGraph()

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from benchmarks.machines import Machine
-from benchmarks.operators import elementwise, remap
+from benchmarks.operators import elementwise, index_sample, remap
 from benchmarks.workload import Case, Workload
 
 OPERATORS: dict[str, Callable[[Case, Machine], Workload]] = {
@@ -11,4 +11,6 @@ OPERATORS: dict[str, Callable[[Case, Machine], Workload]] = {
     "flip": remap.flip,
     "where": elementwise.where,
     "abs_grad": elementwise.abs_grad,
+    "index_sample": index_sample.forward,
+    "index_sample_grad": index_sample.gradient,
 }

@@ -1,10 +1,12 @@
 #pragma once
 
 // For code that both back ends run. It is always inlined, so a copy built for one instruction set
-// cannot be linked into the kernels of another.
+// cannot be linked into the kernels of another. PYOPS_OUTLINE keeps rare code out of a GPU's loops.
 #ifdef __CUDACC__
 #define PYOPS_INLINE __host__ __device__ __forceinline__
+#define PYOPS_OUTLINE __host__ __device__ __noinline__
 #else
+#define PYOPS_OUTLINE PYOPS_INLINE
 #define PYOPS_INLINE inline __attribute__((always_inline))
 #endif
 

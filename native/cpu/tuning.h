@@ -47,4 +47,9 @@ constexpr int64_t kChunkCells = 256;
 constexpr int64_t kSliceCells = 32 << 10;
 constexpr int64_t kSlicedTasks = 256;
 
+// index_sample's gradient sums short groups in batches that fit the L1 cache, and gives a thread
+// a part of one group only if the part outgrows the L2 cache.
+constexpr int64_t kSlotsPerBatch = 4 << 10;
+constexpr int64_t kSlotsPerPart = 256 << 10;
+
 }  // namespace pyops::cpu

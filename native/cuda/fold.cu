@@ -96,8 +96,7 @@ __global__ void __launch_bounds__(kBlockThreads)
   double sum = 0;
   for (uint32_t k = lane; k < args.slices; k += kWarpThreads)
     sum += args.partial[cell * args.slices + k];
-  for (int half = kWarpThreads / 2; half > 0; half /= 2)
-    sum += __shfl_xor_sync(kWholeWarp, sum, half);
+  sum = warp_sum(sum);
   if (lane == 0)
     *reinterpret_cast<T*>(args.result + args.result_walk.offset_of(cell)) = number_cast<T>(sum);
 }

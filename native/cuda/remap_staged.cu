@@ -5,15 +5,13 @@
 // cell, so it looks their sources up once for all the tile's cells, of which there are at least
 // two.
 
-#include <cuda_pipeline_primitives.h>
-
 #include <algorithm>
 
 #include "core/arithmetic.h"
 #include "cuda/axis_map.cuh"
 #include "cuda/remap_kernel.h"
 #include "cuda/runtime.h"
-#include "cuda/tuning.h"
+#include "cuda/staging.cuh"
 
 namespace pyops::cuda {
 namespace {
@@ -41,21 +39,6 @@ struct StagedArgs {
   uint32_t in_shared_bytes;
   AxisMaps<uint32_t, kFewAxes> maps;  // of a group
 };
-
-// Calls move_vector(k) for each aligned vector of a run, and move_unit(k) for the units around
-// them.
-template <class Unit, class MoveUnit, class MoveVector>
-__device__ __forceinline__ void for_run(const Unit* run, uint32_t count, MoveUnit move_unit,
-                                        MoveVector move_vector) {
-  constexpr uint32_t V = kUnitsPerVector<Unit>;
-  const uint32_t head =
-      min(count, (V - misalignment(run, kVectorBytes) / uint32_t{sizeof(Unit)}) % V);
-  const uint32_t tail = count - (count - head) % V;
-  for (uint32_t k = head + threadIdx.x * V; k < tail; k += kBlockThreads * V) move_vector(k);
-  if (threadIdx.x < head + count - tail) {
-    move_unit(threadIdx.x < head ? threadIdx.x : tail + threadIdx.x - head);
-  }
-}
 
 // Notes, axis after axis, the bytes that each position adds to a source's offset.
 template <class Unit>
@@ -134,22 +117,16 @@ __global__ void __launch_bounds__(kBlockThreads)
       args.cells - first < args.tile_cells ? args.cells - first : args.tile_cells;
   const Unit* const in = reinterpret_cast<const Unit*>(args.in) + first * args.in_stride;
   Unit* const out = reinterpret_cast<Unit*>(args.out) + first * args.out_cell;
-  // Each copy has the misalignment of its run in global memory, so that their vectors agree.
   char* const shared = reinterpret_cast<char*>(tile);
   const uint32_t in_at = sizeof args.fill + misalignment(in, kVectorBytes);
   const uint32_t out_at = sizeof args.fill + args.in_shared_bytes + misalignment(out, kVectorBytes);
   Unit* const in_copy = reinterpret_cast<Unit*>(shared + in_at);
   Unit* const out_copy = reinterpret_cast<Unit*>(shared + out_at);
 
-  for_run(
-      in, (cells - 1) * args.in_stride + args.in_span,
-      [&](uint32_t k) { in_copy[k] = __ldg(in + k); },
-      [&](uint32_t k) { __pipeline_memcpy_async(in_copy + k, in + k, kVectorBytes); });
-  __pipeline_commit();
+  start_staging(in_copy, in, (cells - 1) * args.in_stride + args.in_span);
   if (threadIdx.x == 0) tile[0] = args.fill;
   fill_table<Unit>(args.maps, table);
-  __pipeline_wait_prior(0);
-  __syncthreads();
+  finish_staging();
   rearrange<Unit>(args, table, shared, in_at, out_at, cells);
   __syncthreads();
   for_run(

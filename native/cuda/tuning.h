@@ -41,6 +41,29 @@ constexpr int64_t kBlocksToFillDevice = 2048;
 constexpr int64_t kFoldTermsPerThread = 16;
 constexpr int64_t kMaxPartialSums = (1 << 20) / sizeof(double);
 
+constexpr int64_t kSectorBytes = 32;
+constexpr int64_t kSharedBytes = 48 << 10;
+
+// index_sample stages rows of at least this size, in tiles that leave room for 8 blocks per
+// multiprocessor, if there are enough to occupy the device. Shorter rows are read nearly in order.
+constexpr int64_t kMinStagedRowBytes = 512;
+constexpr int64_t kSampledTileBytes = 16 << 10;
+constexpr int64_t kMinStagedBlocks = 128;
+
+// Its gradient gives a thread a group whose sums take at most this much, if there are many.
+constexpr int64_t kThreadGroupBytes = 256;
+constexpr int64_t kManyGroups = 16 << 10;
+
+// Otherwise a warp has a group, or a slice of one until there are this many warps.
+constexpr int64_t kWarpsToFillDevice = 4096;
+
+// Picks that a thread loads at once, while as many more are prefetched. On rows of 4096 floats this
+// reaches 97%; 16 reach 90% with the prefetch, and 83% without.
+constexpr int kPicksPerThread = 8;
+
+// With this many lanes sharing slots, the next picks are assumed to share too.
+constexpr int kCrowdedLanes = 4;
+
 // The pool keeps up to this fraction of the device's memory between synchronisations, and leaves
 // the rest to other libraries.
 constexpr int kPoolKeepsOneIn = 8;

@@ -98,6 +98,14 @@ __device__ __forceinline__ T load_number_if(bool wanted, const void* pointer) {
   return bit_cast<T>(load_if(wanted, static_cast<const Word<sizeof(T)>*>(pointer)));
 }
 
+// Every lane gets the sum, with the same bits.
+template <class T>
+__device__ __forceinline__ T warp_sum(T value) {
+  for (int half = kWarpThreads / 2; half > 0; half /= 2)
+    value += __shfl_xor_sync(kWholeWarp, value, half);
+  return value;
+}
+
 // A host value of 1, 2, 4, 8 or 16 bytes, repeated to fill a vector.
 inline uint4 repeated_value(const char* value, int size) {
   char bytes[sizeof(uint4)];

@@ -196,6 +196,59 @@ PYOPS_API pyops_status pyops_abs_grad(const pyops_layout* grad_layout, const pyo
                                       const pyops_layout* dx_layout, const void* grad,
                                       const void* x, void* dx, const pyops_context* context);
 
+/* ---- index_sample ----
+ *
+ * out[i, j] = x[i, index[i, j]], along any axis. All arrays have one rank, and the other axes of x
+ * and index broadcast to out. Indices from -n to -1 count from the end. No result may overlap an
+ * input. After PYOPS_ERROR_INDEX the result's contents are unspecified. */
+
+/* What an index outside the axis does. */
+enum {
+  PYOPS_INDEX_RAISE = 0, /* PYOPS_ERROR_INDEX; on CUDA the call waits for the stream */
+  PYOPS_INDEX_FILL = 1,  /* gives the fill value, and no gradient */
+  PYOPS_INDEX_CLIP = 2,
+  PYOPS_INDEX_WRAP = 3
+};
+
+typedef struct pyops_index_options {
+  uint32_t size; /* sizeof(pyops_index_options) */
+  int32_t axis;  /* a negative one counts from the end */
+  int32_t mode;  /* a PYOPS_INDEX_ value */
+  int32_t has_ignore_index;
+  int64_t ignore_index;  /* acts as PYOPS_INDEX_FILL does, in every mode */
+  int32_t allow_atomics; /* the gradient's bits may then vary from run to run */
+  int32_t reserved;      /* zero */
+} pyops_index_options;
+
+/* The fill value has the dtype of x and the rank 0 or PYOPS_SCALAR. A NULL layout means zero bytes.
+ */
+PYOPS_API pyops_status pyops_index_sample_plan(const pyops_layout* x, const pyops_layout* index,
+                                               const pyops_layout* fill, const pyops_layout* out,
+                                               const pyops_index_options* options,
+                                               pyops_plan** plan);
+PYOPS_API pyops_status pyops_index_sample_run(const pyops_plan* plan, const void* x,
+                                              const void* index, const void* fill, void* out,
+                                              const pyops_context* context);
+PYOPS_API pyops_status pyops_index_sample(
+    const pyops_layout* x_layout, const pyops_layout* index_layout, const pyops_layout* fill_layout,
+    const pyops_layout* out_layout, const pyops_index_options* options, const void* x,
+    const void* index, const void* fill, void* out, const pyops_context* context);
+
+PYOPS_API pyops_status pyops_index_sample_grad_plan(const pyops_layout* grad,
+                                                    const pyops_layout* index,
+                                                    const pyops_layout* dx,
+                                                    const pyops_index_options* options,
+                                                    pyops_plan** plan);
+PYOPS_API pyops_status pyops_index_sample_grad_run(const pyops_plan* plan, const void* grad,
+                                                   const void* index, void* dx,
+                                                   const pyops_context* context);
+PYOPS_API pyops_status pyops_index_sample_grad(const pyops_layout* grad_layout,
+                                               const pyops_layout* index_layout,
+                                               const pyops_layout* dx_layout,
+                                               const pyops_index_options* options, const void* grad,
+                                               const void* index, void* dx,
+                                               const pyops_context* context);
+
 #ifdef __cplusplus
 }
 #endif

@@ -52,6 +52,23 @@ struct AbsGrad {
   }
 };
 
+// The result is grad with or without its sign changed, so the half types need not be converted.
+// That doubles a CPU's speed.
+template <class T>
+struct HalfAbsGrad {
+  static constexpr const char* kName = "abs_grad";
+  using Stored = T(T, T);
+
+  PYOPS_INLINE T operator()(T grad, T x) const {
+    constexpr int16_t kInfinity = std::is_same_v<T, Half> ? 0x7c00 : 0x7f80;
+    const int16_t size = x.bits & 0x7fff;
+    const uint16_t is_nan = size > kInfinity ? 0x7fff : 0;
+    const uint16_t is_kept = size != 0 ? 0xffff : 0;
+    grad.bits = ((grad.bits ^ (x.bits & 0x8000)) | is_nan) & is_kept;
+    return grad;
+  }
+};
+
 // A complex number divided, exactly, by the power of two that brings its larger part near 1. Its
 // squares then neither overflow nor lose digits. An infinite part becomes one that dwarfs any
 // other.
@@ -119,6 +136,7 @@ constexpr auto kFunctors =
     kInstances<Where, uint8_t, uint16_t, uint32_t, uint64_t, Bytes16> +
     kInstances<Abs, uint8_t, uint16_t, uint32_t, uint64_t, int8_t, int16_t, int32_t, int64_t> +
     kInstances<Abs, Half, BFloat16, float, double, Complex<float>, Complex<double>> +
-    kInstances<AbsGrad, Half, BFloat16, float, double, Complex<float>, Complex<double>>;
+    kInstances<HalfAbsGrad, Half, BFloat16> +
+    kInstances<AbsGrad, float, double, Complex<float>, Complex<double>>;
 
 }  // namespace pyops

@@ -100,6 +100,10 @@ class Call:
         self._add_input(operand)
         return native_layout(layout)
 
+    def scalar(self, name: str, value: Any, dtype: ElementType) -> NativeLayout:
+        """Pass on an option that has to be a scalar."""
+        return self.input(Argument(name, value, None), dtype)
+
     def out_entry(self, entry: int) -> Any:
         """Return the array that the caller gave for one of two results, or None."""
         if self.out is None:

@@ -8,7 +8,6 @@ from -0.0.
 import contextlib
 from collections.abc import Callable, Hashable
 from marshal import dumps
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 from pyops._arrays.kinds import SIGNATURES
@@ -40,17 +39,18 @@ def invoke_with(
     prepare: Prepare, arrays: tuple[Any, ...], options: tuple[Any, ...], out: Any, stream: Any
 ) -> Any:
     """Run an operator whose `arrays` may also be scalars."""
-    key = None
+    key: tuple[Any, ...] | None = None
     if stream is None:
         try:
             written = dumps(options, _MARSHAL_VERSION) if options else b""
             shortcut, matches, latest = _latest.get(prepare, _NO_ENTRY)
             if not (matches and out is None and written == latest and matches(*arrays)):
-                signatures = [SIGNATURES[type(array)](array) for array in arrays]
-                key = prepare, written, out is None or _out_signature(out), *signatures
+                key = prepare, written, out is None or _out_signature(out)
+                for array in arrays:
+                    key += (SIGNATURES[type(array)](array),)
                 shortcut, _, _ = _latest[prepare] = _shortcuts[key]
         except Exception:  # not seen yet, or not valid: the general path says which
-            pass
+            key = key if key and len(key) == 3 + len(arrays) else None
         else:
             return shortcut(arrays, out)
     return _call_and_remember(key, _shortcut_for_any, prepare, arrays, options, out, stream)
@@ -163,23 +163,38 @@ def _shortcut_for_one(call: Call, job: Job, positions: list[int]) -> Callable[..
 
 def _shortcut_for_any(call: Call, job: Job, positions: list[int]) -> Callable[..., Any]:
     allocators, pack, pointer, stream, mark_written, job = _Bound.of(call, job)
-    first, second = allocators[0], allocators[1] if len(allocators) > 1 else None
-    # With one position, itemgetter would not give a tuple.
-    inputs = itemgetter(
-        *positions if len(positions) > 1 else [slice(positions[0], positions[0] + 1)]
-    )
+    allocate, values = allocators[0], job.values
 
     def shortcut(arrays: tuple[Any, ...], out: Any) -> Any:
-        results = [out] if out is not None else [first()] if second is None else [first(), second()]
-        if status := run_record(
-            pack(stream(), *map(pointer, (*results, *inputs(arrays))), job.values)
-        ):
+        results = [allocate() if out is None else out]
+        if len(allocators) > 1:
+            results.append(allocators[1]())
+        pointers = [*map(pointer, results)] + [pointer(arrays[k]) for k in positions]
+        if status := run_record(pack(stream(), *pointers, values)):
             raise_status(status)
         if out is not None and mark_written is not None:
             mark_written(out)
         return job.arrange(results)
 
-    return shortcut
+    if len(allocators) > 1 or len(positions) not in (2, 3):
+        return shortcut
+    a, b, c = positions[0], positions[1], positions[-1]
+    has_three = len(positions) == 3
+
+    def unrolled(arrays: tuple[Any, ...], out: Any) -> Any:
+        if out is not None:
+            return shortcut(arrays, out)
+        result = allocate()
+        first, second = pointer(arrays[a]), pointer(arrays[b])
+        if has_three:
+            record = pack(stream(), pointer(result), first, second, pointer(arrays[c]), values)
+        else:
+            record = pack(stream(), pointer(result), first, second, values)
+        if status := run_record(record):
+            raise_status(status)
+        return job.arrange([result])
+
+    return unrolled
 
 
 def _remember(key: Hashable, entry: _Entry) -> None:

@@ -11,6 +11,7 @@ endfunction()
 
 add_native_test(remap_test.c pyops)
 add_native_test(elementwise_test.c pyops)
+add_native_test(index_sample_test.c pyops)
 add_native_test(divider_test.cpp pyops_core)
 add_native_test(remap_layout_test.cpp pyops_core)
 

@@ -35,8 +35,9 @@ PYOPS_INLINE void cast_cells(To* __restrict to, const From* __restrict from, int
 template <class Stored, class T = Computed<Stored>>
 class ChunkReader {
  public:
-  ChunkReader(const Walk& walk, const char* data, int64_t position)
-      : cursor_(walk, position), data_(data) {}
+  // A loop that only moves data runs faster on the processor's own prefetching.
+  ChunkReader(const Walk& walk, const char* data, int64_t position, bool prefetches = true)
+      : cursor_(walk, position), data_(data), prefetches_(prefetches) {}
 
   void seek(int64_t position) { cursor_.seek(position); }
 
@@ -45,7 +46,7 @@ class ChunkReader {
     if constexpr (std::is_same_v<Stored, T>) {
       if (cursor_.stride() == sizeof(T) && count <= cursor_.run()) {
         const T* const cells = reinterpret_cast<const T*>(data_ + cursor_.offset());
-        prefetch(cells, kPrefetchBytes, count * sizeof(T));
+        if (prefetches_) prefetch(cells, kPrefetchBytes, count * sizeof(T));
         cursor_.advance(count);
         return cells;
       }
@@ -82,6 +83,7 @@ class ChunkReader {
 
   Cursor cursor_;
   const char* data_;
+  bool prefetches_;
   const char* repeated_ = nullptr;  // the buffer begins with `repeats_` copies of this cell
   int64_t repeats_ = 0;
   alignas(64) T buffer_[kChunkCells];

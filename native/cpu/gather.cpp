@@ -1,0 +1,54 @@
+#include "cpu/gather.h"
+
+#include <algorithm>
+#include <atomic>
+#include <memory>
+#include <new>
+
+#include "cpu/pool.h"
+
+namespace pyops::cpu {
+
+bool run_indexed(const GatherLayout& layout, char* const* operands) {
+  const auto kernel = PYOPS_ACTIVE_KERNEL(gather_cells);
+  const int64_t count = layout.cells.count;
+  std::atomic<bool> good{true};
+  parallel_for(count, count * (layout.cells.operands[0].size + layout.rule.size),
+               [&](int64_t begin, int64_t end) {
+                 if (!kernel(layout, operands, begin, end)) good = false;
+               });
+  return good;
+}
+
+bool run_indexed(const ScatterLayout& layout, char* const* operands) {
+  const auto kernel = PYOPS_ACTIVE_KERNEL(scatter_slots);
+  const int64_t slots = layout.rule.extent;
+  const int64_t groups = layout.groups();
+  // Threads share a few long groups by their slots, each reading all the picks, so every sum keeps
+  // the order of its picks.
+  const int64_t parts =
+      std::clamp<int64_t>(thread_count() / groups, 1, divide_up(slots, kSlotsPerPart));
+  const int64_t part_slots = divide_up(slots, parts);
+  const int64_t batch = std::clamp<int64_t>(kSlotsPerBatch / slots, 1, groups);
+  const bool in_place = layout.dtype.size >= 4 && layout.dx.all.is_dense(layout.dtype.size);
+  const int64_t sum_bytes = in_place ? 0 : batch * part_slots * std::max(layout.dtype.size, 4);
+
+  std::atomic<bool> good{true};
+  std::atomic<bool> allocated{true};
+  const int64_t bytes = groups * (slots + layout.picks()) * layout.dtype.size;
+  parallel_for(divide_up(groups, batch) * parts, bytes, [&](int64_t begin, int64_t end) {
+    const std::unique_ptr<char[]> sums(in_place ? nullptr : new (std::nothrow) char[sum_bytes]);
+    if (!in_place && !sums) return allocated.store(false);
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t group = task / parts * batch;
+      const int64_t first = task % parts * part_slots;
+      const SlotRange range{group, std::min(batch, groups - group), first,
+                            std::min(part_slots, slots - first)};
+      if (!kernel(layout, operands, range, sums.get())) good = false;
+    }
+  });
+  if (!allocated) throw std::bad_alloc();
+  return good;
+}
+
+}  // namespace pyops::cpu

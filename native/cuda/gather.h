@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+
+#include "core/gather_layout.h"
+#include "cuda/launcher.h"
+
+namespace pyops::cuda {
+
+// These launchers take a fifth operand: an int to set on meeting a bad index, or null.
+constexpr int kBadFlagOperand = 4;
+std::unique_ptr<const Launcher> plan_indexed(const GatherLayout& layout);
+std::unique_ptr<const Launcher> plan_indexed(const ScatterLayout& layout);
+
+// Returns false if there was a bad index. It waits for the stream only if the rule allows one.
+bool run_indexed(const Launcher& launcher, const IndexRule& rule, char* const* operands,
+                 const Context& context);
+
+// Copies to the host in the stream's order, and waits.
+void download(void* to, const void* from, int64_t bytes, const Context& context);
+
+}  // namespace pyops::cuda

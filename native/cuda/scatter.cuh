@@ -1,0 +1,140 @@
+#pragma once
+
+// What the kernels of index_sample's gradient share. Sum is float, or double for a double gradient.
+
+#include "cuda/gather.h"
+#include "cuda/indices.cuh"
+#include "cuda/runtime.h"
+#include "cuda/tuning.h"
+#include "cuda/walk.cuh"
+
+namespace pyops::cuda {
+
+struct Scatter {
+  char* dx;
+  const char* grad;
+  Indices indices;
+  DType dtype;
+  uint64_t groups;
+  uint64_t picks;  // of a group
+  int64_t slot_stride;
+  // Used if a group's picks are evenly spaced in both arrays.
+  int evenly_spaced;
+  int64_t grad_step;
+  int64_t index_step;
+  DeviceWalk dx_groups, grad_groups, index_groups, grad_picks, index_picks;
+
+  explicit Scatter(const ScatterLayout& layout)
+      : dx(),
+        grad(),
+        indices{layout.rule, nullptr, nullptr},
+        dtype(layout.dtype),
+        groups(layout.groups()),
+        picks(layout.picks()),
+        slot_stride(layout.dx.picks.steps[0].stride),
+        evenly_spaced(layout.grad.picks.steps.size() == 1 && layout.index.picks.steps.size() == 1),
+        grad_step(layout.grad.picks.steps[0].stride),
+        index_step(layout.index.picks.steps[0].stride),
+        dx_groups(layout.dx.groups),
+        grad_groups(layout.grad.groups),
+        index_groups(layout.index.groups),
+        grad_picks(layout.grad.picks),
+        index_picks(layout.index.picks) {}
+
+  void bind(char* const* operands) {
+    for (const DeviceWalk* walk :
+         {&dx_groups, &grad_groups, &index_groups, &grad_picks, &index_picks}) {
+      walk->require_fit();
+    }
+    dx = operands[0];
+    grad = operands[1];
+    indices.data = operands[2];
+    indices.bad = reinterpret_cast<int*>(operands[kBadFlagOperand]);
+  }
+
+  struct Group {
+    int64_t grad;
+    int64_t index;
+  };
+
+  __device__ __forceinline__ Group group(uint64_t number) const {
+    return {grad_groups.offset_of(number), index_groups.offset_of(number)};
+  }
+
+  // Loads the picks first + j * spacing before `end`. A pick that adds nothing has a negative slot.
+  template <class Sum, int N>
+  __device__ __forceinline__ void load(Group group, uint64_t first, uint32_t spacing, uint64_t end,
+                                       int64_t (&slot)[N], Sum (&term)[N]) const {
+    bool wanted[N];
+    const uint32_t left = first < end ? min(end - first, uint64_t{UINT32_MAX}) : 0;
+#pragma unroll
+    for (int j = 0; j < N; ++j) wanted[j] = j * spacing < left;
+    int64_t offset[N];
+    locate(index_picks, index_step, group.index, first, spacing, offset);
+    indices.load(offset, wanted, slot);
+    locate(grad_picks, grad_step, group.grad, first, spacing, offset);
+    if (dtype.size > 2) {
+#pragma unroll
+      for (int j = 0; j < N; ++j) term[j] = load_stored<Sum>(wanted[j], grad + offset[j]);
+    } else {
+      uint16_t bits[N];
+#pragma unroll
+      for (int j = 0; j < N; ++j) bits[j] = load_number_if<uint16_t>(wanted[j], grad + offset[j]);
+#pragma unroll
+      for (int j = 0; j < N; ++j) {
+        term[j] = dtype.kind == Kind::bfloat ? float{bit_cast<BFloat16>(bits[j])}
+                                             : float{bit_cast<Half>(bits[j])};
+      }
+    }
+    indices.resolve(wanted, slot);
+  }
+
+  // Asks the L2 cache for the lines that hold a pick.
+  __device__ __forceinline__ void prefetch(Group group, uint64_t pick, uint64_t end) const {
+    if (!evenly_spaced || pick >= end) return;
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(indices.data + group.index + pick * index_step));
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(grad + group.grad + pick * grad_step));
+  }
+
+  template <class Sum>
+  __device__ __forceinline__ void store(int64_t offset, Sum sum) const {
+    if (dtype.size == 4) {
+      *reinterpret_cast<float*>(dx + offset) = sum;
+    } else if (sizeof(Sum) == 8 && dtype.size == 8) {
+      *reinterpret_cast<double*>(dx + offset) = sum;
+    } else {
+      *reinterpret_cast<uint16_t*>(dx + offset) =
+          dtype.kind == Kind::bfloat ? BFloat16(sum).bits : Half(sum).bits;
+    }
+  }
+
+ private:
+  template <class Sum>
+  __device__ __forceinline__ Sum load_stored(bool wanted, const char* from) const {
+    if (sizeof(Sum) == 8 && dtype.size == 8) return load_number_if<double>(wanted, from);
+    return load_number_if<float>(wanted, from);
+  }
+
+  template <int N>
+  __device__ __forceinline__ void locate(const DeviceWalk& walk, int64_t step, int64_t base,
+                                         uint64_t first, uint32_t spacing,
+                                         int64_t (&offset)[N]) const {
+    if (evenly_spaced) {
+      offset[0] = base + first * step;
+#pragma unroll
+      for (int j = 1; j < N; ++j) offset[j] = offset[j - 1] + spacing * step;
+    } else {
+#pragma unroll
+      for (int j = 0; j < N; ++j) offset[j] = base + locate_one(walk, first + j * spacing);
+    }
+  }
+
+  static __device__ __noinline__ int64_t locate_one(const DeviceWalk& walk, uint64_t position) {
+    return walk.offset_of(position);
+  }
+};
+
+// For groups whose slots do not fit shared memory.
+std::unique_ptr<const Launcher> plan_long_scatter(const ScatterLayout& layout);
+
+}  // namespace pyops::cuda

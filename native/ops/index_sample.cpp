@@ -1,0 +1,266 @@
+// index_sample and its gradient: validation, the plans and the C functions.
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/gather_layout.h"
+#include "cpu/cursor.h"
+#include "cpu/gather.h"
+#include "cuda/gather.h"
+#include "ops/typed_plan.h"
+
+namespace pyops {
+namespace {
+
+static_assert(static_cast<int>(IndexMode::wrap) == PYOPS_INDEX_WRAP);
+
+struct Options {
+  int axis;
+  IndexRule rule;
+  bool deterministic;
+};
+
+Operand index_operand(const pyops_layout* given) {
+  const ArrayLayout layout = checked_layout(given, "index");
+  const DType dtype = layout.dtype.native();
+  if (!dtype.is_integer())
+    fail(Status::type, "index has dtype ", dtype.name(), "; expected integers");
+  const DType wanted = dtype.size == 8 || dtype == dtype_of<int32_t>() ? dtype
+                       : dtype.size == 4                               ? dtype_of<int64_t>()
+                                                                       : dtype_of<int32_t>();
+  return {"index", layout, wanted};
+}
+
+// `slots` is x or dx, and `picked` the result or its gradient.
+Options checked_options(const pyops_index_options* given, const Operand& slots,
+                        const Operand& index, const Operand& picked) {
+  require_pointer(given, "options");
+  if (given->size < sizeof *given) {
+    fail(Status::value, "options.size is ", given->size, "; set it to sizeof(pyops_index_options)");
+  }
+  if (given->mode < PYOPS_INDEX_RAISE || given->mode > PYOPS_INDEX_WRAP) {
+    fail(Status::value, "options.mode is unknown: ", given->mode);
+  }
+  if (given->reserved != 0) fail(Status::value, "options.reserved is not zero");
+  const Shape& shape = picked.layout.shape;
+  const int rank = shape.size();
+  if (given->axis < -rank || given->axis >= rank) {
+    fail(Status::value, "axis ", given->axis, " is out of bounds for rank ", rank);
+  }
+  const int axis = (given->axis + rank) % rank;
+  ArrayLayout rows = slots.layout;
+  if (rows.rank() == rank) rows.shape[axis] = 1;
+  if (rows.rank() != rank || !rows.broadcasts_to(shape) || index.layout.rank() != rank ||
+      !index.layout.broadcasts_to(shape) || index.layout.shape[axis] != shape[axis]) {
+    fail(Status::value, "shapes do not fit along axis ", axis, ": ", slots.name, " ",
+         shape_text(slots.layout.shape), ", index ", shape_text(index.layout.shape), ", ",
+         picked.name, " ", shape_text(shape));
+  }
+  const int64_t extent = slots.layout.shape[axis];
+  const bool is_signed = index.wanted.kind == Kind::integer;
+  const bool ignores = given->has_ignore_index && (is_signed || given->ignore_index >= 0);
+  return {axis,
+          {extent, is_signed ? extent : 0, given->ignore_index, ignores, index.wanted.size,
+           static_cast<IndexMode>(given->mode)},
+          !given->allow_atomics};
+}
+
+// Names the first bad index in C order. `index` is in host memory.
+[[noreturn]] void fail_at_bad_index(const Options& options, const ArrayLayout& layout,
+                                    const char* index) {
+  AxisList axes(layout.rank());
+  for (int k = 0; k < layout.rank(); ++k) axes[k] = k;
+  const Walk walk(layout, axes);
+  cpu::Cursor cursor(walk, 0);
+  const IndexRule& rule = options.rule;
+  int64_t value = 0;
+  int64_t flat = 0;
+  for (; flat < walk.count; ++flat, cursor.advance(1)) {
+    const char* const cell = index + cursor.offset();
+    value = rule.size == 4 ? *reinterpret_cast<const int32_t*>(cell)
+                           : *reinterpret_cast<const int64_t*>(cell);
+    if (rule.slot_of(value) == IndexRule::kBad) break;
+  }
+  Shape position(layout.rank());
+  for (int k = layout.rank() - 1; k >= 0; flat /= layout.shape[k--])
+    position[k] = flat % layout.shape[k];
+  fail(Status::index, "index ",
+       layout.dtype.kind == Kind::integer ? to_text(value) : to_text(static_cast<uint64_t>(value)),
+       " at position ", shape_text(position), " is out of bounds for axis ", options.axis,
+       " with size ", rule.extent);
+}
+
+// Runs either direction, and turns a bad index into an error.
+template <class Layout>
+class IndexKernel final : public Kernel {
+ public:
+  IndexKernel(Layout layout, const Options& options, const ArrayLayout& index, int index_operand,
+              int fill_operand)
+      : layout_(std::move(layout)),
+        options_(options),
+        index_(index),
+        index_operand_(index_operand),
+        fill_operand_(fill_operand) {
+    if constexpr (cuda::kBuilt) cuda_ = cuda::plan_indexed(layout_);
+  }
+
+  int64_t scratch_size(bool on_cpu) const override {
+    return on_cpu || !cuda_ ? 0 : cuda_->scratch_size();
+  }
+
+  void run(char* const* given, const Context& context) const override {
+    alignas(16) char zeros[16] = {};
+    char* const operands[] = {given[0], given[1], given[2],
+                              fill_operand_ < 0 ? zeros : given[fill_operand_]};
+    const char* const index = operands[index_operand_];
+    if (context.on_cpu()) {
+      if (!cpu::run_indexed(layout_, operands)) fail_at_bad_index(options_, index_, index);
+    } else if constexpr (cuda::kBuilt) {
+      if (cuda::run_indexed(*cuda_, options_.rule, operands, context)) return;
+      const Span span = index_.span();
+      std::vector<char> copy(span.size());
+      cuda::download(copy.data(), index + span.low, span.size(), context);
+      fail_at_bad_index(options_, index_, copy.data() - span.low);
+    }
+  }
+
+ private:
+  Layout layout_;
+  Options options_;
+  ArrayLayout index_;
+  int index_operand_;
+  int fill_operand_;
+  std::unique_ptr<const cuda::Launcher> cuda_;
+};
+
+// The layouts are those of out, index, x and perhaps the fill value. Elements move as words.
+GatherLayout gather_layout(const std::vector<ArrayLayout>& layouts, const Options& options) {
+  const ArrayLayout& out = layouts[0];
+  ArrayLayout rows = layouts[2];
+  rows.shape[options.axis] = 1;
+  const DType word{Kind::opaque, false, out.dtype.alignment()};
+  const int64_t words = out.dtype.size / word.size;
+  const ArrayLayout fill =
+      layouts.size() > 3 ? layouts[3].split(word, words) : ArrayLayout{word, {}, {}, true};
+  return {MapLayout({out.split(word, words), layouts[1].split(layouts[1].dtype, 1),
+                     rows.split(word, words), fill}),
+          options.rule, layouts[2].strides[options.axis]};
+}
+
+std::unique_ptr<pyops_plan> plan_forward(const pyops_layout* x, const pyops_layout* index,
+                                         const pyops_layout* fill, const pyops_layout* out,
+                                         const pyops_index_options* given) {
+  const ArrayLayout result = checked_layout(out, "out");
+  std::vector<Operand> operands{{"out", result, result.dtype, Operand::result},
+                                index_operand(index),
+                                {"x", checked_layout(x, "x"), result.dtype}};
+  if (fill != nullptr) operands.push_back({"fill", checked_layout(fill, "fill"), result.dtype});
+  for (size_t k = 2; k < operands.size(); ++k) {
+    if (operands[k].layout.dtype == result.dtype) continue;
+    fail(Status::type, operands[k].name, " has dtype ", operands[k].layout.dtype.name(),
+         ", but out has ", result.dtype.name());
+  }
+  if (fill != nullptr && fill->rank > 0)
+    fail(Status::value, "fill has rank ", fill->rank, "; expected 0");
+  const Options options = checked_options(given, operands[2], operands[1], operands[0]);
+  return std::make_unique<TypedPlan>("index_sample", operands, [options](const auto& staged) {
+    return std::make_unique<IndexKernel<GatherLayout>>(gather_layout(staged, options), options,
+                                                       staged[1], 1, staged.size() > 3 ? 3 : -1);
+  });
+}
+
+// The layouts are those of dx, grad and index. A complex number's parts are two groups.
+ScatterLayout scatter_layout(const std::vector<ArrayLayout>& layouts, const Options& options) {
+  const DType real = layouts[0].dtype.real_part();
+  const int parts = layouts[0].dtype.size / real.size;
+  const ArrayLayout dx = layouts[0].split(real, parts);
+  const ArrayLayout grad = layouts[1].split(real, parts);
+  AxisList kept, summed;
+  for (int k = 0; k < grad.rank(); ++k)
+    (k == options.axis || dx.shape[k] == 1 ? summed : kept).push_back(k);
+  const auto walks = [&](const ArrayLayout& array, const AxisList& inner) {
+    AxisList all = kept;
+    all.insert(all.end(), inner.begin(), inner.end());
+    return ScatterLayout::Walks{{array, kept}, {array, inner}, {array, all}};
+  };
+  return {real,
+          options.rule,
+          options.deterministic,
+          walks(dx, {options.axis}),
+          walks(grad, summed),
+          walks(layouts[2].split(layouts[2].dtype, 1).broadcast(grad.shape), summed)};
+}
+
+std::unique_ptr<pyops_plan> plan_gradient(const pyops_layout* grad, const pyops_layout* index,
+                                          const pyops_layout* dx,
+                                          const pyops_index_options* given) {
+  const ArrayLayout incoming = checked_layout(grad, "grad");
+  const ArrayLayout result = checked_layout(dx, "dx");
+  const DType dtype = incoming.dtype.native();
+  if (!dtype.real_part().is_float() || result.dtype.native() != dtype) {
+    fail(Status::type, "grad has dtype ", dtype.name(), " and dx has ", result.dtype.name(),
+         "; expected one float or complex dtype");
+  }
+  const std::vector<Operand> operands{
+      {"dx", result, dtype, Operand::result}, {"grad", incoming, dtype}, index_operand(index)};
+  const Options options = checked_options(given, operands[0], operands[2], operands[1]);
+  return std::make_unique<TypedPlan>("index_sample_grad", operands, [options](const auto& staged) {
+    return std::make_unique<IndexKernel<ScatterLayout>>(scatter_layout(staged, options), options,
+                                                        staged[2], 2, -1);
+  });
+}
+
+}  // namespace
+}  // namespace pyops
+
+using namespace pyops;
+
+pyops_status pyops_index_sample_plan(const pyops_layout* x, const pyops_layout* index,
+                                     const pyops_layout* fill, const pyops_layout* out,
+                                     const pyops_index_options* options, pyops_plan** plan) {
+  return create_plan(plan, [&] { return plan_forward(x, index, fill, out, options); });
+}
+
+pyops_status pyops_index_sample_run(const pyops_plan* plan, const void* x, const void* index,
+                                    const void* fill, void* out, const pyops_context* context) {
+  return TypedPlan::run_for_c(plan, "index_sample",
+                              {{"x", x}, {"index", index}, {"fill", fill}, {"out", out}}, context);
+}
+
+pyops_status pyops_index_sample(const pyops_layout* x_layout, const pyops_layout* index_layout,
+                                const pyops_layout* fill_layout, const pyops_layout* out_layout,
+                                const pyops_index_options* options, const void* x,
+                                const void* index, const void* fill, void* out,
+                                const pyops_context* context) {
+  return plan_and_run(
+      [&](auto plan) {
+        return pyops_index_sample_plan(x_layout, index_layout, fill_layout, out_layout, options,
+                                       plan);
+      },
+      [&](auto plan) { return pyops_index_sample_run(plan, x, index, fill, out, context); });
+}
+
+pyops_status pyops_index_sample_grad_plan(const pyops_layout* grad, const pyops_layout* index,
+                                          const pyops_layout* dx,
+                                          const pyops_index_options* options, pyops_plan** plan) {
+  return create_plan(plan, [&] { return plan_gradient(grad, index, dx, options); });
+}
+
+pyops_status pyops_index_sample_grad_run(const pyops_plan* plan, const void* grad,
+                                         const void* index, void* dx,
+                                         const pyops_context* context) {
+  return TypedPlan::run_for_c(plan, "index_sample_grad",
+                              {{"grad", grad}, {"index", index}, {"dx", dx}}, context);
+}
+
+pyops_status pyops_index_sample_grad(const pyops_layout* grad_layout,
+                                     const pyops_layout* index_layout,
+                                     const pyops_layout* dx_layout,
+                                     const pyops_index_options* options, const void* grad,
+                                     const void* index, void* dx, const pyops_context* context) {
+  return plan_and_run(
+      [&](auto plan) {
+        return pyops_index_sample_grad_plan(grad_layout, index_layout, dx_layout, options, plan);
+      },
+      [&](auto plan) { return pyops_index_sample_grad_run(plan, grad, index, dx, context); });
+}

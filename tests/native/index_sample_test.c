@@ -1,0 +1,41 @@
+/* index_sample and its gradient as a C99 program sees them. */
+
+#include "check.h"
+#include "pyops.h"
+
+int main(void) {
+  const int64_t x_shape[] = {2, 3};
+  const int64_t picked_shape[] = {2, 2};
+  const pyops_layout rows = {PYOPS_FLOAT32, 2, x_shape, NULL};
+  const pyops_layout picked = {PYOPS_FLOAT32, 2, picked_shape, NULL};
+  const pyops_layout picks = {PYOPS_INT32, 2, picked_shape, NULL};
+  const pyops_layout scalar = {PYOPS_FLOAT32, PYOPS_SCALAR, NULL, NULL};
+  const float x[] = {1, 2, 3, 4, 5, 6};
+  const int32_t index[] = {2, -1, 7, 1};
+  const float fill = 9;
+  const float expected[] = {3, 3, 9, 5};
+  const float expected_dx[] = {0, 0, 3, 0, 4, 0};
+  float out[4], dx[6];
+  pyops_plan* plan = NULL;
+  pyops_index_options options = {sizeof options, -1, PYOPS_INDEX_FILL, 0, 0, 0, 0};
+
+  CHECK(pyops_index_sample(&rows, &picks, &scalar, &picked, &options, x, index, &fill, out, NULL) ==
+        PYOPS_OK);
+  CHECK_SAME(out, expected);
+  CHECK(pyops_index_sample_grad(&picked, &picks, &rows, &options, x, index, dx, NULL) == PYOPS_OK);
+  CHECK_SAME(dx, expected_dx);
+
+  options.mode = PYOPS_INDEX_RAISE;
+  CHECK_FAILS(pyops_index_sample(&rows, &picks, NULL, &picked, &options, x, index, NULL, out, NULL),
+              PYOPS_ERROR_INDEX, "index 7 at position (1, 0)");
+  CHECK_FAILS(pyops_index_sample_plan(&rows, &picks, NULL, &rows, &options, &plan),
+              PYOPS_ERROR_VALUE, "shapes do not fit");
+  CHECK_FAILS(pyops_index_sample_plan(&rows, &picked, NULL, &picked, &options, &plan),
+              PYOPS_ERROR_TYPE, "expected integers");
+  CHECK_FAILS(pyops_index_sample_grad_plan(&picked, &picks, &rows, NULL, &plan), PYOPS_ERROR_VALUE,
+              "options is NULL");
+  options.axis = 2;
+  CHECK_FAILS(pyops_index_sample_grad_plan(&picked, &picks, &rows, &options, &plan),
+              PYOPS_ERROR_VALUE, "axis 2");
+  return failures != 0;
+}
