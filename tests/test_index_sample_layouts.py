@@ -25,6 +25,7 @@ LAYOUTS = {
     "heavy duplicates": ((40, 700), (40, 600), 2),
     "long rows": ((3, 20_001), (3, 7001), 20_001),
     "one long row": ((1, 600_001), (1, 5000), 600_001),
+    "rows past the caches": ((3, 270_001), (3, 777), 270_001),
     "long runs in a long row": ((1, 20_001), (1, 270_000), 1),
 }
 each_layout = pytest.mark.parametrize(("x_shape", "shape", "limit"), LAYOUTS.values(), ids=LAYOUTS)

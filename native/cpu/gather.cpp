@@ -27,7 +27,7 @@ bool run_indexed(const ScatterLayout& layout, char* const* operands) {
   // Threads share a few long groups by their slots, each reading all the picks, so every sum keeps
   // the order of its picks.
   const int64_t parts =
-      std::clamp<int64_t>(thread_count() / groups, 1, divide_up(slots, kSlotsPerPart));
+      std::clamp<int64_t>(thread_count() / groups, 1, divide_up(slots, kNearSlots));
   const int64_t part_slots = divide_up(slots, parts);
   const int64_t batch = std::clamp<int64_t>(kSlotsPerBatch / slots, 1, groups);
   const bool in_place = layout.dtype.size >= 4 && layout.dx.all.is_dense(layout.dtype.size);

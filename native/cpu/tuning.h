@@ -47,9 +47,12 @@ constexpr int64_t kChunkCells = 256;
 constexpr int64_t kSliceCells = 32 << 10;
 constexpr int64_t kSlicedTasks = 256;
 
-// index_sample's gradient sums short groups in batches that fit the L1 cache, and gives a thread
-// a part of one group only if the part outgrows the L2 cache.
+// index_sample's gradient sums short groups in batches that fit the L1 cache.
 constexpr int64_t kSlotsPerBatch = 4 << 10;
-constexpr int64_t kSlotsPerPart = 256 << 10;
+
+// A longer row outgrows the L2 cache. Threads may then share it, and each slot is asked for some
+// picks ahead, which halves the time on rows of a million.
+constexpr int64_t kNearSlots = 256 << 10;
+constexpr int kSlotsAhead = 32;
 
 }  // namespace pyops::cpu
