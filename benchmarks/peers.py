@@ -84,6 +84,10 @@ def _onnx_runtime(work: Workload, machine: Machine) -> Callable[[], Any] | None:
     return lambda: runner.run(None, feeds)[0]
 
 
+def _cudnn(work: Workload, machine: Machine) -> Callable[[], Any] | None:
+    return work.with_cudnn(*work.inputs) if work.with_cudnn and machine.on_cuda else None
+
+
 PEERS: dict[str, Peer] = {
     "numpy": _numpy,
     "cupy": _cupy,
@@ -91,6 +95,7 @@ PEERS: dict[str, Peer] = {
     "torch.compile": partial(_torch, compiled=True),
     "jax.jit": _jax,
     "onnxruntime": _onnx_runtime,
+    "cudnn": _cudnn,
 }
 
 #: On a CPU these write into memory that they keep between calls, and so take no page faults.

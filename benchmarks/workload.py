@@ -25,4 +25,5 @@ class Workload:
     with_numpy: Function | None = None  # takes numpy, cupy or jax.numpy, and then the inputs
     with_torch: Function | None = None  # takes torch, and then the inputs
     with_onnx: OnnxNode | None = None
+    with_cudnn: Function | None = None  # takes the inputs, and returns the call
     tolerance: float = 0.0  # relative to the largest value of the result

@@ -13,9 +13,11 @@ add_library(pyops SHARED
   cpu/pool.cpp
   cpu/remap.cpp
   cpu/shuffle_program.cpp
+  cpu/window.cpp
   ops/elementwise.cpp
   ops/index_sample.cpp
   ops/library.cpp
+  ops/lrn.cpp
   ops/plan.cpp
   ops/remap.cpp
   ops/typed_plan.cpp
@@ -36,13 +38,18 @@ function(add_cpu_kernels isa)
     cpu/kernels/fold.cpp
     cpu/kernels/gather.cpp
     cpu/kernels/map.cpp
-    cpu/kernels/remap.cpp)
+    cpu/kernels/remap.cpp
+    cpu/kernels/window.cpp)
   target_include_directories(pyops_${isa} PRIVATE .)
   target_compile_definitions(pyops_${isa} PRIVATE PYOPS_ISA=${isa})
   # These let square roots and selections vectorise, and change no result.
   target_compile_options(pyops_${isa} PRIVATE -fno-math-errno -fno-trapping-math ${ARGN})
   target_link_libraries(pyops PRIVATE pyops_${isa})
 endfunction()
+
+# Without these gcc emits the power's independent chains one after another.
+set_source_files_properties(cpu/kernels/window.cpp PROPERTIES
+  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 
 add_cpu_kernels(baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
@@ -67,7 +74,10 @@ if(PYOPS_HAS_CUDA)
     cuda/runtime.cpp
     cuda/scatter.cu
     cuda/scatter_long.cu
-    cuda/streams.cpp)
+    cuda/streams.cpp
+    cuda/window.cu
+    cuda/window_rows.cu
+    cuda/window_strips.cu)
   target_compile_definitions(pyops PRIVATE PYOPS_HAS_CUDA)
   target_include_directories(pyops SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
 endif()

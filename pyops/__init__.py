@@ -7,6 +7,7 @@ from pyops._native.status import CudaError
 from pyops._ops.abs import abs, abs_grad
 from pyops._ops.flip import flip
 from pyops._ops.index_sample import index_sample, index_sample_grad
+from pyops._ops.lrn import lrn, lrn_grad
 from pyops._ops.pad import pad
 from pyops._ops.where import where, where_grad
 
@@ -21,6 +22,8 @@ __all__ = [
     "get_num_threads",
     "index_sample",
     "index_sample_grad",
+    "lrn",
+    "lrn_grad",
     "pad",
     "set_num_threads",
     "show_config",

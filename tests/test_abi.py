@@ -7,6 +7,7 @@ import subprocess
 import pyops
 from pyops._native import dim_info, layouts, library
 from pyops._native.prototypes import PROTOTYPES
+from pyops._ops import lrn
 from pyops._ops.index_sample import _options
 from tests.support.process import ROOT
 
@@ -42,6 +43,12 @@ def test_index_options_are_packed_as_the_header_lays_them_out(tmp_path):
     assert run_c(body + "fwrite(&o, sizeof o, 1, stdout);", tmp_path) == _options(
         2, "clip", -100, False
     )
+
+
+def test_lrn_options_are_packed_as_the_header_lays_them_out(tmp_path):
+    fields = ".axis = 2, .window = 7, .before = 4, .alpha = 0.5, .beta = 3, .k = 9, .average = 1"
+    body = f"pyops_lrn_options o = {{sizeof o, {fields}}}; fwrite(&o, sizeof o, 1, stdout);"
+    assert run_c(body, tmp_path) == lrn._options(3, 7, 0.5, 3, 9, 2, True, 4)
 
 
 def test_modes_have_the_headers_numbers(tmp_path):

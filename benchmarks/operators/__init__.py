@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from benchmarks.machines import Machine
-from benchmarks.operators import elementwise, index_sample, remap
+from benchmarks.operators import elementwise, index_sample, lrn, remap
 from benchmarks.workload import Case, Workload
 
 OPERATORS: dict[str, Callable[[Case, Machine], Workload]] = {
@@ -13,4 +13,6 @@ OPERATORS: dict[str, Callable[[Case, Machine], Workload]] = {
     "abs_grad": elementwise.abs_grad,
     "index_sample": index_sample.forward,
     "index_sample_grad": index_sample.gradient,
+    "lrn": lrn.forward,
+    "lrn_grad": lrn.gradient,
 }

@@ -23,6 +23,8 @@ inline int64_t checked_multiply(int64_t a, int64_t b, const char* what) {
 // For a >= 0 and b > 0.
 PYOPS_INLINE constexpr int64_t divide_up(int64_t a, int64_t b) { return a / b + (a % b != 0); }
 
+PYOPS_INLINE constexpr int64_t rounded_up(int64_t a, int64_t b) { return divide_up(a, b) * b; }
+
 // The largest power of two that divides `bits`, or `limit` (a power of two) if that is smaller.
 PYOPS_INLINE constexpr int alignment_of(uint64_t bits, int limit) {
   bits |= static_cast<uint64_t>(limit);

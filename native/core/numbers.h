@@ -62,8 +62,12 @@ struct BFloat16 {
   BFloat16() = default;
 
   PYOPS_INLINE explicit BFloat16(float value) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+#else
     const uint32_t all = bit_cast<uint32_t>(value);
     bits = value != value ? 0x7fc0 : (all + 0x7fff + (all >> 16 & 1)) >> 16;
+#endif
   }
 
   PYOPS_INLINE explicit operator float() const { return bit_cast<float>(uint32_t{bits} << 16); }

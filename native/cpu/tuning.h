@@ -55,4 +55,11 @@ constexpr int64_t kSlotsPerBatch = 4 << 10;
 constexpr int64_t kNearSlots = 256 << 10;
 constexpr int kSlotsAhead = 32;
 
+// lrn cuts planes so that a window's rows fit the L1 cache, and computes in pieces short enough
+// for the memory that one asks for to arrive during it. Halving or doubling any of these changes
+// the time by less than 10%.
+constexpr int64_t kWindowHaloCells = 4 << 10;
+constexpr int64_t kWindowPieceCells = 768;
+constexpr int64_t kHalosPerBatch = 4;
+
 }  // namespace pyops::cpu

@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include "core/portable.h"
+
 namespace pyops::cuda {
 
 // 128 was within 2 points of this on every remap.
@@ -63,6 +65,27 @@ constexpr int kPicksPerThread = 8;
 
 // With this many lanes sharing slots, the next picks are assumed to share too.
 constexpr int kCrowdedLanes = 4;
+
+// lrn's strips. Windows that reach this far have kernels of their own, with fewer registers.
+constexpr int kShortReach = 2;
+
+struct StripShape {
+  int channels;
+  int threads;
+};
+
+// Forwards, rows that are not aligned lose at each block's ends: float32 planes of 55 x 55 reach
+// 78% with 128 threads and 91% with 512. Backwards, registers run out: with 512 it is 78%, and with
+// 128, 101%. Longer strips repeat less of their halos.
+PYOPS_INLINE constexpr StripShape strip_shape(int element_size, int reach, bool backward) {
+  if (backward) return {reach <= kShortReach || element_size == 8 ? 8 : 16, 128};
+  return element_size == 2 ? StripShape{16, 256} : StripShape{8, 512};
+}
+
+// Packs that a lane loads before it computes, in lrn with channels last. Doubles run out of
+// registers, and lose 15 points backwards with two.
+template <class T>
+constexpr int kWindowRounds = sizeof(T) == 8 ? 1 : 2;
 
 // The pool keeps up to this fraction of the device's memory between synchronisations, and leaves
 // the rest to other libraries.

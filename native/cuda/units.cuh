@@ -98,6 +98,23 @@ __device__ __forceinline__ T load_number_if(bool wanted, const void* pointer) {
   return bit_cast<T>(load_if(wanted, static_cast<const Word<sizeof(T)>*>(pointer)));
 }
 
+// A predicated store. Given an `if`, the compiler moves the value's arithmetic into a branch.
+template <class T>
+__device__ __forceinline__ void store_if(bool wanted, T* pointer, T value) {
+#define PYOPS_STORE_IF(type, constraint, Bits)                                         \
+  asm volatile("{.reg .pred p; setp.ne.b32 p, %2, 0; @p st.global." type " [%0], %1;}" \
+               :                                                                       \
+               : "l"(pointer), constraint(bit_cast<Bits>(value)), "r"(int{wanted}))
+  if constexpr (sizeof(T) == 2) {
+    PYOPS_STORE_IF("b16", "h", uint16_t);
+  } else if constexpr (sizeof(T) == 4) {
+    PYOPS_STORE_IF("b32", "r", uint32_t);
+  } else {
+    PYOPS_STORE_IF("b64", "l", uint64_t);
+  }
+#undef PYOPS_STORE_IF
+}
+
 // Every lane gets the sum, with the same bits.
 template <class T>
 __device__ __forceinline__ T warp_sum(T value) {

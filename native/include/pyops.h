@@ -249,6 +249,45 @@ PYOPS_API pyops_status pyops_index_sample_grad(const pyops_layout* grad_layout,
                                                const void* index, void* dx,
                                                const pyops_context* context);
 
+/* ---- Local response normalisation ----
+ *
+ * scale = k + alpha * (the sum of x^2 over a window of channels), and out = x * scale^-beta. All
+ * arrays have one shape and a float dtype, and no result may overlap another array. The arithmetic
+ * is in double precision for a float64 out or dx, and otherwise in single. */
+
+typedef struct pyops_lrn_options {
+  uint32_t size;  /* sizeof(pyops_lrn_options) */
+  int32_t axis;   /* of the channels; a negative one counts from the end */
+  int64_t window; /* channels in a window; those past the axis's ends count as zeros */
+  int64_t before; /* how many of them come before its own: (window - 1) / 2 in ONNX and cuDNN */
+  double alpha;
+  double beta;
+  double k;
+  int32_t average;  /* if not 0, alpha is divided by `window` */
+  int32_t reserved; /* zero */
+} pyops_lrn_options;
+
+/* The scale is left out if its layout is NULL. */
+PYOPS_API pyops_status pyops_lrn_plan(const pyops_layout* x, const pyops_layout* out,
+                                      const pyops_layout* scale, const pyops_lrn_options* options,
+                                      pyops_plan** plan);
+PYOPS_API pyops_status pyops_lrn_run(const pyops_plan* plan, const void* x, void* out, void* scale,
+                                     const pyops_context* context);
+PYOPS_API pyops_status pyops_lrn(const pyops_layout* x_layout, const pyops_layout* out_layout,
+                                 const pyops_layout* scale_layout, const pyops_lrn_options* options,
+                                 const void* x, void* out, void* scale,
+                                 const pyops_context* context);
+
+PYOPS_API pyops_status pyops_lrn_grad_plan(const pyops_layout* grad, const pyops_layout* x,
+                                           const pyops_layout* dx, const pyops_lrn_options* options,
+                                           pyops_plan** plan);
+PYOPS_API pyops_status pyops_lrn_grad_run(const pyops_plan* plan, const void* grad, const void* x,
+                                          void* dx, const pyops_context* context);
+PYOPS_API pyops_status pyops_lrn_grad(const pyops_layout* grad_layout, const pyops_layout* x_layout,
+                                      const pyops_layout* dx_layout,
+                                      const pyops_lrn_options* options, const void* grad,
+                                      const void* x, void* dx, const pyops_context* context);
+
 #ifdef __cplusplus
 }
 #endif

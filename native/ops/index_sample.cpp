@@ -34,20 +34,14 @@ Operand index_operand(const pyops_layout* given) {
 // `slots` is x or dx, and `picked` the result or its gradient.
 Options checked_options(const pyops_index_options* given, const Operand& slots,
                         const Operand& index, const Operand& picked) {
-  require_pointer(given, "options");
-  if (given->size < sizeof *given) {
-    fail(Status::value, "options.size is ", given->size, "; set it to sizeof(pyops_index_options)");
-  }
+  require_options(given, "pyops_index_options");
   if (given->mode < PYOPS_INDEX_RAISE || given->mode > PYOPS_INDEX_WRAP) {
     fail(Status::value, "options.mode is unknown: ", given->mode);
   }
   if (given->reserved != 0) fail(Status::value, "options.reserved is not zero");
   const Shape& shape = picked.layout.shape;
   const int rank = shape.size();
-  if (given->axis < -rank || given->axis >= rank) {
-    fail(Status::value, "axis ", given->axis, " is out of bounds for rank ", rank);
-  }
-  const int axis = (given->axis + rank) % rank;
+  const int axis = checked_axis(given->axis, rank);
   ArrayLayout rows = slots.layout;
   if (rows.rank() == rank) rows.shape[axis] = 1;
   if (rows.rank() != rank || !rows.broadcasts_to(shape) || index.layout.rank() != rank ||

@@ -37,6 +37,23 @@ inline void require_array(const void* pointer, Span span, const char* name,
   }
 }
 
+// Checks a C caller's struct of options, which begins with its size.
+template <class Options>
+void require_options(const Options* options, const char* type_name) {
+  require_pointer(options, "options");
+  if (options->size < sizeof *options) {
+    fail(Status::value, "options.size is ", options->size, "; set it to sizeof(", type_name, ")");
+  }
+}
+
+// Returns an axis counted from 0.
+inline int checked_axis(int32_t axis, int rank) {
+  if (axis < -rank || axis >= rank) {
+    fail(Status::value, "axis ", axis, " is out of bounds for rank ", rank);
+  }
+  return (axis + rank) % rank;
+}
+
 // The body of an operator's C function that makes a plan.
 template <class Make>
 pyops_status create_plan(pyops_plan** plan, Make&& make) {

@@ -110,7 +110,7 @@ struct TypedPlan::Stages {
       if (operand.role != Operand::input) std::swap(from, to);
       copies.push_back({k, operand.role != Operand::input, copy_bytes, MapLayout({to, from}),
                         Conversion(from.dtype, to.dtype)});
-      const int64_t bytes = divide_up(layout.span().size(), kScratchAlignment) * kScratchAlignment;
+      const int64_t bytes = rounded_up(layout.span().size(), kScratchAlignment);
       copy_bytes = checked_add(copy_bytes, bytes, "the scratch memory's size");
     }
     kernel = plan.make_kernel_(layouts);

@@ -17,6 +17,8 @@ PROTOTYPES: dict[str, tuple[Any, list[Any] | None]] = {
     "pyops_where_grad_plan": (_status, [_ptr] * 5),
     "pyops_index_sample_plan": (_status, [_ptr] * 6),
     "pyops_index_sample_grad_plan": (_status, [_ptr] * 5),
+    "pyops_lrn_plan": (_status, [_ptr] * 5),
+    "pyops_lrn_grad_plan": (_status, [_ptr] * 5),
     "pyops_private_elementwise_plan": (_status, [_ptr] * 6),
     # Its one argument is a bytes object, which ctypes passes fastest with no declared types.
     "pyops_private_run": (_status, None),

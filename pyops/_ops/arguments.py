@@ -1,5 +1,6 @@
-"""Checks of integer arguments."""
+"""Checks of numeric arguments."""
 
+import numbers
 import operator
 from typing import Any
 
@@ -13,6 +14,14 @@ def as_integer(value: Any, name: str) -> int:
         except TypeError:
             pass
     raise TypeError(f"{name} must be of integral type, not {value!r}")
+
+
+def as_real(value: Any, name: str) -> float:
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value[()]
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a real number, not {value!r}")
+    return float(value)
 
 
 def as_sequence(value: Any) -> list[Any] | None:
@@ -47,3 +56,7 @@ def as_axes(value: Any, rank: int, name: str) -> tuple[int, ...]:
     if len(set(axes)) < len(axes):
         raise ValueError(f"{name} has a repeated axis: {value!r}")
     return axes
+
+
+def as_axis(value: Any, rank: int) -> int:
+    return as_axes(as_integer(value, "axis"), rank, "axis")[0]

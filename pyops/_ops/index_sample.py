@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pyops._native.layouts import NativeLayout, layout_plan
-from pyops._ops.arguments import as_axes, as_integer, as_shape
+from pyops._ops.arguments import as_axis, as_integer, as_shape
 from pyops._ops.call import Call, Job
 from pyops._ops.operands import Argument, native_layout, require_number
 from pyops._ops.shortcuts import invoke_with
@@ -138,7 +138,7 @@ def _picked_shape(
     name: str, x_shape: tuple[int, ...], index: Argument, axis: Any
 ) -> tuple[int, tuple[int, ...]]:
     """Return the axis, counted from 0, and the shape of index_sample's result."""
-    (axis,) = as_axes(as_integer(axis, "axis"), len(x_shape), "axis")
+    axis = as_axis(axis, len(x_shape))
     pairs = list(enumerate(zip(x_shape, index.shape, strict=False)))
     if len(x_shape) != len(index.shape) or any(
         k != axis and 1 not in pair and pair[0] != pair[1] for k, pair in pairs

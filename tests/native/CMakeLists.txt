@@ -12,6 +12,7 @@ endfunction()
 add_native_test(remap_test.c pyops)
 add_native_test(elementwise_test.c pyops)
 add_native_test(index_sample_test.c pyops)
+add_native_test(lrn_test.c pyops)
 add_native_test(divider_test.cpp pyops_core)
 add_native_test(remap_layout_test.cpp pyops_core)
 

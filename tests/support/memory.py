@@ -69,6 +69,12 @@ class Device:
     def put(self, values, arrangement="dense"):
         return self.place(values, arrangement).array
 
+    def broadcast(self, values, shape):
+        placed = self.place(values)
+        strides = np.broadcast_to(np.array(values), shape).strides
+        placed.shape, placed.strides = shape, strides
+        return self.view(placed._block, placed)
+
 
 class Host(Device):
     on_cuda = False

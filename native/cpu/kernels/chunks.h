@@ -18,6 +18,16 @@ namespace pyops::cpu::PYOPS_ISA {
 template <class To, class From>
 PYOPS_INLINE void cast_cells(To* __restrict to, const From* __restrict from, int64_t count) {
   int64_t k = 0;
+#ifdef __AVX512F__
+  if constexpr (std::is_same_v<From, Half> && std::is_same_v<To, float>) {
+    for (; k + 16 <= count; k += 16)
+      store(to + k, _mm512_maskz_cvtph_ps(-1, load<__m256i>(from + k)));
+  } else if constexpr (std::is_same_v<From, float> && std::is_same_v<To, Half>) {
+    for (; k + 16 <= count; k += 16) {
+      store(to + k, _mm512_maskz_cvtps_ph(-1, load<__m512>(from + k), _MM_FROUND_TO_NEAREST_INT));
+    }
+  }
+#endif
 #ifdef __F16C__
   if constexpr (std::is_same_v<From, Half> && std::is_same_v<To, float>) {
 #pragma GCC unroll 4

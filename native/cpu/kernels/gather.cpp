@@ -124,15 +124,27 @@ bool sum_near(const IndexRule rule, Picks<T, Index>& source, int64_t groups, Com
     const Sum* const terms = source.grad.read(count);
     const int64_t* const indices = source.index.read(count);
     int64_t k = 0;
+    // Prefetches spread among the sums gain 15% on rows of 100,000.
+    const auto in_steps = [&](int64_t stop, auto add_until) {
+      for (constexpr int kStep = 16; k < stop;) {
+        prefetch(next_range, (done + k) * pick_bytes, kStep * pick_bytes);
+        prefetch(terms + k, kPrefetchBytes / 2, kStep * sizeof(Sum));
+        prefetch(indices + k, kPrefetchBytes, kStep * sizeof(int64_t));
+        if (!(k + kStep <= stop ? add_until(k + kStep) : add_until(stop))) break;
+      }
+    };
     if (short_rows) {
       const int64_t column = picks - left_in_row;
       const int64_t* const offsets = table.offsets + column;
-      prefetch(next_range, done * pick_bytes, count * pick_bytes);
-#pragma GCC unroll 4
-      for (; k < count; ++k) {
-        if (static_cast<uint64_t>(indices[k]) >= plain) break;
-        row[offsets[k] + indices[k]] += terms[k];
-      }
+      const auto add_short = [&](int64_t stop) {
+#pragma GCC unroll 16
+        for (; k < stop; ++k) {
+          if (static_cast<uint64_t>(indices[k]) >= plain) return false;
+          row[offsets[k] + indices[k]] += terms[k];
+        }
+        return true;
+      };
+      in_steps(count, add_short);
       row += (column + k) / picks * rule.extent;
       left_in_row = picks - (column + k) % picks;
     }
@@ -147,13 +159,7 @@ bool sum_near(const IndexRule rule, Picks<T, Index>& source, int64_t groups, Com
     while (k < count) {
       const int64_t run = std::min(count - k, left_in_row);
       const int64_t stop = k + run;
-      // Prefetches spread among the sums gain 15% on rows of 100,000.
-      for (constexpr int kStep = 16; k < stop;) {
-        prefetch(next_range, (done + k) * pick_bytes, kStep * pick_bytes);
-        prefetch(terms + k, kPrefetchBytes / 2, kStep * sizeof(Sum));
-        prefetch(indices + k, kPrefetchBytes, kStep * sizeof(int64_t));
-        if (!(k + kStep <= stop ? add_plain(k + kStep) : add_plain(stop))) break;
-      }
+      in_steps(stop, add_plain);
       for (Sum skipped = 0; k < stop; ++k) {
         const int64_t slot = rule.slot_of(indices[k]);
         good &= slot != IndexRule::kBad;

@@ -1,0 +1,39 @@
+#pragma once
+
+// What both back ends know of lrn and its gradient.
+
+#include <array>
+#include <cstdlib>
+
+#include "core/map_layout.h"
+
+namespace pyops {
+
+// A pixel is one cell of all the axes but the channels'.
+struct WindowLayout {
+  // The third is the incoming gradient, or forwards the scale, which may be absent.
+  enum { kResult, kX, kThird, kOperands };
+
+  DType dtype;  // is_float(); the scale's is the type that this computes in
+  bool backward;
+  int64_t channels;
+  int64_t before;  // channels on either side of a window's own, fewer than `channels`
+  int64_t after;
+  double alpha;  // the factor of the sum of squares
+  double beta;
+  double k;
+  MapLayout pixels;
+  std::array<int64_t, kOperands> channel_strides;
+
+  int operand_count() const { return static_cast<int>(pixels.operands.size()); }
+  int64_t reach() const { return before > after ? before : after; }
+
+  // Whether in the result neighbouring pixels lie closer together than neighbouring channels.
+  bool has_planes() const {
+    const int64_t step = channel_strides[kResult];
+    return pixels.count > 1 &&
+           (channels == 1 || std::abs(pixels.axes[0].strides[kResult]) < std::abs(step));
+  }
+};
+
+}  // namespace pyops

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "core/window_layout.h"
+#include "cpu/isa.h"
+
+namespace pyops::cpu {
+
+// Every layout is seen as one stream of cells in which a channel's neighbours are `columns` away.
+// The stream is a series of lines, each after a gap of zeros that keeps their windows apart. A line
+// is all the channels of one pixel or, where there are planes, of some neighbouring pixels.
+struct WindowStream {
+  // A line's cells in one operand, as evenly spaced rows of evenly spaced cells.
+  struct Operand {
+    Walk planes;
+    int64_t line_stride;  // within a plane
+    int64_t rows;
+    int64_t row_stride;
+    int64_t cell_stride;
+  };
+
+  WindowLayout layout;
+  int64_t columns;
+  int64_t last_columns;  // that a plane's last line really has
+  int64_t lines_per_plane;
+  int64_t gap;
+  int64_t pitch;  // a gap and a line
+  int64_t count;
+  int64_t piece;  // cells that are computed at once
+  int64_t batch;  // cells between two moves of the halo
+  std::vector<Operand> operands;
+
+  explicit WindowStream(const WindowLayout& layout);
+
+  int64_t halo() const { return (layout.before + layout.after) * columns; }
+
+  // A kernel has kWindowBuffers of this many cells.
+  int64_t buffer_cells() const;
+
+  void run(char* const* operands) const;
+};
+
+constexpr int kWindowBuffers = 5;
+
+// Kernels compute whole blocks of cells, and may use that many past those that they want.
+constexpr int64_t kWindowBlockCells = 128;
+
+// Writes the results among cells [begin, end) of the stream. The buffers are zeroed.
+PYOPS_DECLARE_KERNEL(void window_cells(const WindowStream& stream, char* const* operands,
+                                       void* buffers, int64_t begin, int64_t end))
+
+}  // namespace pyops::cpu

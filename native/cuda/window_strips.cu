@@ -1,0 +1,237 @@
+// lrn for channels first: a thread loads a strip of one pixel's channels with its halo, and then
+// computes. Its lanes have neighbouring pixels. Halos are read again, from the caches.
+
+#include <algorithm>
+
+#include "core/divider.h"
+#include "cuda/window.cuh"
+
+namespace pyops::cuda {
+namespace {
+
+constexpr int kAxes = 3;
+constexpr int kOperands = WindowLayout::kOperands;
+
+template <class F>
+struct StripArgs {
+  char* operands[kOperands];
+  int64_t strides[kAxes][kOperands];
+  int32_t channel_strides[kOperands];
+  Divider<uint32_t> extents[kAxes - 1];
+  Divider<uint32_t> strips;
+  uint32_t pixels;  // these and the innermost axis count packs
+  int channels;
+  int before;
+  int after;
+  WindowMath<F> math;
+};
+
+// Adds to each sum the other cells of its window. cells[H + i] is the one that sums[i] belongs to.
+template <int H, int N, class F, class Add>
+__device__ __forceinline__ void add_neighbours(const F (&cells)[N + 2 * H], F (&sums)[N],
+                                               int before, int after, Add add) {
+#pragma unroll
+  for (int d = -H; d <= H; ++d) {
+    if (d == 0 || (d < 0 ? -d > before : d > after)) continue;
+#pragma unroll
+    for (int i = 0; i < N; ++i) sums[i] = add(cells[H + i + d], sums[i]);
+  }
+}
+
+// A thread's cells of one operand, counted from the strip's first channel.
+template <class Cell>
+struct Column {
+  char* first;
+  int32_t stride;
+
+  __device__ __forceinline__ Cell* at(int i) const {
+    return reinterpret_cast<Cell*>(first + int64_t{i} * stride);
+  }
+
+  // Gives zeros outside channels [low, high).
+  template <int kLead, int N>
+  __device__ __forceinline__ void load(Cell (&cells)[N], int low, int high) const {
+#pragma unroll
+    for (int j = 0; j < N; ++j) {
+      const int i = j - kLead;
+      cells[j] = load_number_if<Cell>(i < 0 ? i >= low : i < high, at(i));
+    }
+  }
+};
+
+// A thread has P neighbouring pixels, and windows reach H channels at most.
+template <class T, int P, int H, bool kBackward>
+__global__ void __launch_bounds__(strip_shape(sizeof(T), H, kBackward).threads)
+    window_strips(const __grid_constant__ StripArgs<Computed<T>> args) {
+  using F = Computed<T>;
+  using Cell = Pack<T, P>;
+  constexpr StripShape kShape = strip_shape(sizeof(T), H, kBackward);
+  constexpr int N = kShape.channels;
+  constexpr int kLead = kBackward ? H : 0;  // windows outside the strip that reach into it
+  constexpr int kWindows = N + 2 * kLead;
+
+  uint32_t pixel = blockIdx.x;
+  const int start = args.strips.split(pixel) * N;
+  pixel = pixel * kShape.threads + threadIdx.x;
+  if (pixel >= args.pixels) return;
+  const uint32_t inner = args.extents[0].split(pixel);
+  const uint32_t middle = args.extents[1].split(pixel);
+  const auto first = [&](int k) {
+    return args.operands[k] + inner * args.strides[0][k] + middle * args.strides[1][k] +
+           pixel * args.strides[2][k] + int64_t{start} * args.channel_strides[k];
+  };
+  const auto column = [&](int k) { return Column<Cell>{first(k), args.channel_strides[k]}; };
+  const int before = args.before;
+  const int after = args.after;
+  const int left = args.channels - start;
+  const int halo = before + after;
+
+  Cell inputs[kWindows + 2 * H];
+  Cell grads[kWindows];
+  column(WindowLayout::kX)
+      .template load<kLead + H>(inputs, -min(start, kBackward ? halo : before),
+                                min(left, N + (kBackward ? halo : after)));
+  if constexpr (kBackward) {
+    column(WindowLayout::kThird)
+        .template load<kLead>(grads, -min(start, after), min(left, N + before));
+  }
+
+  F results[N][P];
+#pragma unroll
+  for (int p = 0; p < P; ++p) {
+    F x[kWindows + 2 * H];
+    F scales[kWindows];
+#pragma unroll
+    for (int j = 0; j < kWindows + 2 * H; ++j) x[j] = number_cast<F>(inputs[j].cells[p]);
+#pragma unroll
+    for (int j = 0; j < kWindows; ++j) scales[j] = x[H + j] * x[H + j];
+    add_neighbours<H>(x, scales, before, after, [](F cell, F sum) { return fma(cell, cell, sum); });
+#pragma unroll
+    for (int j = 0; j < kWindows; ++j) scales[j] = args.math.scale(scales[j]);
+
+    if constexpr (kBackward) {
+      F weighed[kWindows];
+      F terms[kWindows];
+      F sums[N];
+#pragma unroll
+      for (int j = 0; j < kWindows; ++j) {
+        weighed[j] =
+            number_cast<F>(grads[j].cells[p]) * quick_power<T>(scales[j], args.math.exponent);
+        const F term = weighed[j] * quick_quotient<T>(x[H + j], scales[j]);
+        terms[j] = (j < H ? H - j <= start : j - H < left) ? term : 0;
+      }
+#pragma unroll
+      for (int i = 0; i < N; ++i) sums[i] = terms[H + i];
+      add_neighbours<H>(terms, sums, after, before, [](F term, F sum) { return sum + term; });
+#pragma unroll
+      for (int i = 0; i < N; ++i) {
+        results[i][p] = args.math.gradient(x[2 * H + i], weighed[H + i], sums[i]);
+      }
+    } else {
+#pragma unroll
+      for (int i = 0; i < N; ++i) {
+        results[i][p] = x[H + i] * quick_power<T>(scales[i], args.math.exponent);
+      }
+      if (args.operands[WindowLayout::kThird] != nullptr) {
+        const Column<F> out{first(WindowLayout::kThird),
+                            args.channel_strides[WindowLayout::kThird]};
+#pragma unroll
+        for (int i = 0; i < N; ++i) store_if(i < left, out.at(i) + p, scales[i]);
+      }
+    }
+  }
+  const Column<Cell> out = column(WindowLayout::kResult);
+#pragma unroll
+  for (int i = 0; i < N; ++i) store_if(i < left, out.at(i), rounded_pack<P, T>(results[i]));
+}
+
+template <class T, int P>
+class Strips {
+ public:
+  explicit Strips(const WindowLayout& layout) {
+    for (int axis = 0; axis < static_cast<int>(layout.pixels.axes.size()); ++axis) {
+      const MapLayout::SharedAxis& given = layout.pixels.axes[axis];
+      const int pack = axis == 0 ? P : 1;
+      if (axis < kAxes - 1) args_.extents[axis] = Divider<uint32_t>(divide_up(given.extent, pack));
+      for (int k = 0; k < kOperands; ++k) args_.strides[axis][k] = given.strides[k] * pack;
+    }
+    std::copy_n(layout.channel_strides.begin(), kOperands, args_.channel_strides);
+    const int reach = layout.reach() <= kShortReach ? kShortReach : kMaxReach;
+    const StripShape shape = strip_shape(sizeof(T), reach, layout.backward);
+    args_.strips = Divider<uint32_t>(divide_up(layout.channels, shape.channels));
+    args_.pixels = layout.pixels.count / P;
+    args_.channels = layout.channels;
+    args_.before = layout.before;
+    args_.after = layout.after;
+    args_.math = WindowMath<Computed<T>>(layout);
+    grid_ = {divide_up(args_.pixels, shape.threads) * args_.strips.divisor, shape.threads};
+    kernel_ = reach == kShortReach ? choose<kShortReach>(layout.backward)
+                                   : choose<kMaxReach>(layout.backward);
+  }
+
+  void launch(char* const* operands, void* stream) const {
+    Args args = args_;
+    std::copy_n(operands, kOperands, args.operands);
+    cuda::launch(kernel_, grid_, stream, args);
+  }
+
+ private:
+  using Args = StripArgs<Computed<T>>;
+
+  template <int H>
+  static auto choose(bool backward) {
+    return backward ? window_strips<T, P, H, true> : window_strips<T, P, H, false>;
+  }
+
+  Args args_{};
+  Grid grid_;
+  void (*kernel_)(Args);
+};
+
+// Whether pixels lie in aligned packs of `bytes`, given aligned pointers.
+bool lies_in_packs(const WindowLayout& layout, int bytes) {
+  const std::vector<MapLayout::SharedAxis>& axes = layout.pixels.axes;
+  int64_t bits = axes[0].extent * layout.dtype.size;
+  for (int k = 0; k < layout.operand_count(); ++k) {
+    if (axes[0].strides[k] != layout.pixels.operands[k].size) return false;
+    bits |= layout.channel_strides[k];
+    for (size_t axis = 1; axis < axes.size(); ++axis) bits |= axes[axis].strides[k];
+  }
+  return bits % bytes == 0;
+}
+
+template <class T>
+class StripsLauncher final : public Launcher {
+ public:
+  explicit StripsLauncher(const WindowLayout& layout)
+      : single_(layout), packed_(layout), has_packs_(lies_in_packs(layout, kPack * sizeof(T))) {}
+
+  void run(char* const* operands, const Context& context) const override {
+    const DeviceScope scope(context.device);
+    const auto aligned = [](const char* at) { return misalignment(at, kPack * sizeof(T)) == 0; };
+    has_packs_&& std::all_of(operands, operands + kOperands, aligned)
+        ? packed_.launch(operands, context.stream)
+        : single_.launch(operands, context.stream);
+  }
+
+ private:
+  static constexpr int kPack = sizeof(T) == 2 ? 2 : 1;
+
+  Strips<T, 1> single_;
+  Strips<T, kPack> packed_;
+  bool has_packs_;
+};
+
+}  // namespace
+
+std::unique_ptr<const Launcher> plan_window_strips(const WindowLayout& layout) {
+  constexpr int64_t kLimit = INT32_MAX - (1 << 10);
+  int64_t largest = std::max(layout.pixels.count, layout.channels);
+  for (const int64_t stride : layout.channel_strides) largest = std::max(largest, std::abs(stride));
+  if (layout.pixels.axes.size() > kAxes || largest > kLimit) return nullptr;
+  return visit_float(layout.dtype, [&](auto tag) -> std::unique_ptr<const Launcher> {
+    return std::make_unique<StripsLauncher<typename decltype(tag)::type>>(layout);
+  });
+}
+
+}  // namespace pyops::cuda
