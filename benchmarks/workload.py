@@ -26,4 +26,5 @@ class Workload:
     with_torch: Function | None = None  # takes torch, and then the inputs
     with_onnx: OnnxNode | None = None
     with_cudnn: Function | None = None  # takes the inputs, and returns the call
+    with_pad: Function | None = None  # pyops.pad, where it is what the operator has to beat
     tolerance: float = 0.0  # relative to the largest value of the result

@@ -1,23 +1,35 @@
 add_library(pyops_core OBJECT
   core/array_layout.cpp
+  core/boxes.cpp
   core/map_layout.cpp
   core/remap_layout.cpp
-  core/status.cpp)
+  core/status.cpp
+  core/unpad_layout.cpp)
 target_include_directories(pyops_core PUBLIC .)
 
 add_library(pyops SHARED
+  cpu/batch.cpp
+  cpu/extension.cpp
   cpu/fold.cpp
   cpu/gather.cpp
   cpu/isa.cpp
   cpu/map.cpp
+  cpu/median.cpp
   cpu/pool.cpp
   cpu/remap.cpp
   cpu/shuffle_program.cpp
+  cpu/statistic.cpp
   cpu/window.cpp
+  ops/computed_pad.cpp
+  ops/dims.cpp
   ops/elementwise.cpp
   ops/index_sample.cpp
   ops/library.cpp
   ops/lrn.cpp
+  ops/pad.cpp
+  ops/pad_batch.cpp
+  ops/pad_constant.cpp
+  ops/pad_grad.cpp
   ops/plan.cpp
   ops/remap.cpp
   ops/typed_plan.cpp
@@ -31,6 +43,9 @@ target_link_options(pyops PRIVATE
   "LINKER:--no-undefined"
   "LINKER:-z,nodelete")
 
+# A ramp rounds as NumPy's does only if its product is not fused with its sum.
+set_source_files_properties(cpu/extension.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+
 # Keep these calls in rising order: where two sets instantiate the same standard template, the
 # linker takes the first.
 function(add_cpu_kernels isa)
@@ -39,6 +54,8 @@ function(add_cpu_kernels isa)
     cpu/kernels/gather.cpp
     cpu/kernels/map.cpp
     cpu/kernels/remap.cpp
+    cpu/kernels/statistic.cpp
+    cpu/kernels/unpad.cpp
     cpu/kernels/window.cpp)
   target_include_directories(pyops_${isa} PRIVATE .)
   target_compile_definitions(pyops_${isa} PRIVATE PYOPS_ISA=${isa})
@@ -60,11 +77,15 @@ endif()
 
 if(PYOPS_HAS_CUDA)
   target_sources(pyops PRIVATE
+    cuda/batch.cu
+    cuda/copies.cpp
     cuda/dlpack.cpp
+    cuda/extension.cu
     cuda/fold.cu
     cuda/gather.cu
     cuda/index_check.cpp
     cuda/map.cu
+    cuda/median.cu
     cuda/memory.cpp
     cuda/remap.cpp
     cuda/remap_gather.cu
@@ -74,7 +95,10 @@ if(PYOPS_HAS_CUDA)
     cuda/runtime.cpp
     cuda/scatter.cu
     cuda/scatter_long.cu
+    cuda/statistic.cu
     cuda/streams.cpp
+    cuda/unpad.cu
+    cuda/unpad_rows.cu
     cuda/window.cu
     cuda/window_rows.cu
     cuda/window_strips.cu)

@@ -5,10 +5,13 @@ from pyops._config import get_num_threads, set_num_threads, show_config
 from pyops._native.library import VERSION as _VERSION
 from pyops._native.status import CudaError
 from pyops._ops.abs import abs, abs_grad
+from pyops._ops.fill_halo import fill_halo
 from pyops._ops.flip import flip
 from pyops._ops.index_sample import index_sample, index_sample_grad
 from pyops._ops.lrn import lrn, lrn_grad
-from pyops._ops.pad import pad
+from pyops._ops.pad import pad, pad_to
+from pyops._ops.pad_batch import pad_batch
+from pyops._ops.pad_grad import pad_grad
 from pyops._ops.where import where, where_grad
 
 __version__ = _VERSION
@@ -18,6 +21,7 @@ __all__ = [
     "abs",
     "abs_grad",
     "cuda",
+    "fill_halo",
     "flip",
     "get_num_threads",
     "index_sample",
@@ -25,6 +29,9 @@ __all__ = [
     "lrn",
     "lrn_grad",
     "pad",
+    "pad_batch",
+    "pad_grad",
+    "pad_to",
     "set_num_threads",
     "show_config",
     "where",

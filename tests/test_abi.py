@@ -52,15 +52,18 @@ def test_lrn_options_are_packed_as_the_header_lays_them_out(tmp_path):
 
 
 def test_modes_have_the_headers_numbers(tmp_path):
-    names = ["CONSTANT", "EDGE", "REFLECT", "SYMMETRIC", "WRAP"]
+    names = ["CONSTANT", "EDGE", "REFLECT", "SYMMETRIC", "WRAP", "LINEAR_RAMP", "MAXIMUM"]
+    names += ["MINIMUM", "MEAN", "MEDIAN", "REFLECT_ODD", "SYMMETRIC_ODD"]
     numbers = {f"PYOPS_MODE_{name}": getattr(dim_info, name) for name in names}
     assert c_integers(numbers, tmp_path) == numbers
 
 
 def test_layouts_and_dtypes_are_the_headers(tmp_path):
-    fields = [name for name, _ in layouts.Record._fields_]
+    records = {"pyops_layout": layouts.Record, "pyops_pad_options": dim_info.OptionsRecord}
     numbers = {
-        f"offsetof(pyops_layout, {name})": getattr(layouts.Record, name).offset for name in fields
+        f"offsetof({struct_name}, {name})": getattr(record, name).offset
+        for struct_name, record in records.items()
+        for name, _ in record._fields_
     }
     numbers |= {f"PYOPS_{name.upper()}": code for name, code in layouts.DTYPE_CODES.items()}
     numbers |= {"PYOPS_SWAPPED": layouts.SWAPPED, "PYOPS_SCALAR": layouts.SCALAR_RANK}

@@ -59,4 +59,4 @@ def test_caches_stay_bounded_under_threads():
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(pads_right, range(2 * CACHE_SIZE)))
     assert len(shortcuts._shortcuts) <= CACHE_SIZE
-    assert dim_info._remap_plan.cache_info().currsize <= CACHE_SIZE
+    assert dim_info._dims_plan.cache_info().currsize <= CACHE_SIZE

@@ -87,7 +87,7 @@ def test_out_of_each_kind(case, library):
 def test_result_keeps_a_dense_order_and_is_otherwise_c_ordered(case, arrangement, device):
     sample = first_sample(case)
     result = device.download(sample(case.function, lambda x: device.put(x, arrangement)))
-    kept = arrangement if arrangement in ("fortran", "permuted") else "dense"
+    kept = arrangement if case.keeps_order and arrangement in ("fortran", "permuted") else "dense"
     assert result.strides == device.place(result, kept).strides
 
 
@@ -135,7 +135,7 @@ def test_out_must_be_a_writable_array_of_separate_cells(case):
 
 @each_case
 def test_stream_is_refused_with_host_arrays(case):
-    with pytest.raises(ValueError, match=r"stream was given, but \w+ is on the CPU"):
+    with pytest.raises(ValueError, match=r"stream was given, but \S+ is on the CPU"):
         first_sample(case)(case.function, stream=0)
 
 

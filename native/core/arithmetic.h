@@ -20,6 +20,11 @@ inline int64_t checked_multiply(int64_t a, int64_t b, const char* what) {
   return static_cast<int64_t>(product);
 }
 
+// Whether one step of an outer axis passes exactly over an inner one, so that the two can merge.
+inline bool steps_over(int64_t outer_stride, int64_t inner_stride, int64_t inner_count) {
+  return outer_stride == static_cast<__int128>(inner_stride) * inner_count;
+}
+
 // For a >= 0 and b > 0.
 PYOPS_INLINE constexpr int64_t divide_up(int64_t a, int64_t b) { return a / b + (a % b != 0); }
 

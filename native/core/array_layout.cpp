@@ -81,8 +81,7 @@ Walk::Walk(const ArrayLayout& layout, const AxisList& axes) {
     const Step step{layout.shape[*k], layout.strides[*k]};
     count *= step.extent;
     if (step.extent == 1) continue;
-    if (!steps.empty() &&
-        step.stride == static_cast<__int128>(steps.back().stride) * steps.back().extent) {
+    if (!steps.empty() && steps_over(step.stride, steps.back().stride, steps.back().extent)) {
       steps.back().extent *= step.extent;
     } else {
       steps.push_back(step);

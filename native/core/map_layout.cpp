@@ -16,14 +16,14 @@ MapLayout::MapLayout(const std::vector<ArrayLayout>& arrays) : count(arrays[0].c
     }
     operands.push_back({Walk(wide, order), array.dtype.size, array.by_value});
   }
-  const auto steps_over = [&](int64_t outer, int64_t inner) {
-    return outer == static_cast<__int128>(inner) * axes.back().extent;
+  const auto merges = [&](int64_t outer, int64_t inner) {
+    return steps_over(outer, inner, axes.back().extent);
   };
   for (auto k = order.rbegin(); k != order.rend(); ++k) {
     const SharedAxis& axis = unmerged[*k];
     if (axis.extent == 1) continue;
-    if (!axes.empty() && std::equal(axis.strides.begin(), axis.strides.end(),
-                                    axes.back().strides.begin(), steps_over)) {
+    if (!axes.empty() &&
+        std::equal(axis.strides.begin(), axis.strides.end(), axes.back().strides.begin(), merges)) {
       axes.back().extent *= axis.extent;
     } else {
       axes.push_back(axis);

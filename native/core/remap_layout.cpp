@@ -13,10 +13,6 @@ namespace {
 // It does not where the pad repeats or mirrors whole cells.
 bool pads_scale(const Axis& axis) { return axis.mode == Mode::constant || axis.mode == Mode::wrap; }
 
-bool steps_over(int64_t outer_stride, int64_t inner_stride, int64_t inner_count) {
-  return outer_stride == static_cast<__int128>(inner_stride) * inner_count;
-}
-
 bool can_merge(const Axis& outer, const Axis& inner) {
   if (!steps_over(outer.out_stride, inner.out_stride, inner.length())) return false;
   if (outer.extent == 0) return true;

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <memory>
-#include <new>
 
 #include "cpu/pool.h"
 
@@ -34,20 +32,17 @@ bool run_indexed(const ScatterLayout& layout, char* const* operands) {
   const int64_t sum_bytes = in_place ? 0 : batch * part_slots * std::max(layout.dtype.size, 4);
 
   std::atomic<bool> good{true};
-  std::atomic<bool> allocated{true};
   const int64_t bytes = groups * (slots + layout.picks()) * layout.dtype.size;
-  parallel_for(divide_up(groups, batch) * parts, bytes, [&](int64_t begin, int64_t end) {
-    const std::unique_ptr<char[]> sums(in_place ? nullptr : new (std::nothrow) char[sum_bytes]);
-    if (!in_place && !sums) return allocated.store(false);
+  const int64_t tasks = divide_up(groups, batch) * parts;
+  parallel_for_with<char>(tasks, bytes, sum_bytes, [&](int64_t begin, int64_t end, char* sums) {
     for (int64_t task = begin; task < end; ++task) {
       const int64_t group = task / parts * batch;
       const int64_t first = task % parts * part_slots;
       const SlotRange range{group, std::min(batch, groups - group), first,
                             std::min(part_slots, slots - first)};
-      if (!kernel(layout, operands, range, sums.get())) good = false;
+      if (!kernel(layout, operands, range, sums)) good = false;
     }
   });
-  if (!allocated) throw std::bad_alloc();
   return good;
 }
 

@@ -90,8 +90,10 @@ class Pool {
   // Returns false, having done nothing, if another job has the pool.
   bool try_run(int threads, int64_t tasks_each, int64_t count, RangeFunction function,
                const void* body) {
-    const std::unique_lock turn(turn_, std::try_to_lock);
-    if (!turn) return false;
+    if (busy_.exchange(true)) return false;
+    const std::unique_ptr<Pool, void (*)(Pool*)> turn(this,
+                                                      [](Pool* pool) { pool->busy_ = false; });
+    out_of_memory_ = false;
     threads = start_threads(threads);
     job_ = {function, body, count, tasks_each, threads * tasks_each};
     threads_ = threads;
@@ -102,6 +104,7 @@ class Pool {
     }
     work(0);
     caller_.wait([&] { return unfinished_ == 0; });
+    if (out_of_memory_) throw std::bad_alloc();
     return true;
   }
 
@@ -158,14 +161,19 @@ class Pool {
       for (int64_t left = unclaimed; left > 0;) {
         if (!unclaimed.compare_exchange_weak(left, left - 1)) continue;
         const int64_t task = (owner + 1) * job_.tasks_each - left;
-        job_.function(job_.body, job_.start_of(task), job_.start_of(task + 1));
+        try {
+          job_.function(job_.body, job_.start_of(task), job_.start_of(task + 1));
+        } catch (const std::bad_alloc&) {
+          out_of_memory_ = true;
+        }
         if (--unfinished_ == 0) return caller_.wake();
         left = unclaimed;
       }
     }
   }
 
-  std::mutex turn_;
+  std::atomic<bool> busy_{false};  // not a mutex, since a job may ask again from inside
+  std::atomic<bool> out_of_memory_{false};
   std::unique_ptr<Share> shares_[kMaxThreads];
   int started_ = 0;
   Job job_{};

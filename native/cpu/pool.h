@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
 #include "cpu/tuning.h"
 
@@ -13,9 +14,9 @@ void set_thread_count(int count);
 using RangeFunction = void (*)(const void* body, int64_t begin, int64_t end);
 void run_in_pool(int64_t count, int64_t bytes, RangeFunction function, const void* body);
 
-// Calls body(begin, end), which must not throw, on ranges that partition [0, count). `bytes` is
-// the memory that the whole job writes. A small job, or one that finds the pool busy, runs on the
-// caller's thread alone.
+// Calls body(begin, end) on ranges that partition [0, count). `bytes` is the memory that the whole
+// job writes. A small job, or one that finds the pool busy, runs on the caller's thread alone. The
+// body may throw nothing but std::bad_alloc.
 template <class Body>
 void parallel_for(int64_t count, int64_t bytes, const Body& body) {
   if (bytes < 2 * kBytesPerThread) return body(0, count);
@@ -23,6 +24,15 @@ void parallel_for(int64_t count, int64_t bytes, const Body& body) {
     (*static_cast<const Body*>(erased))(begin, end);
   };
   run_in_pool(count, bytes, call, &body);
+}
+
+// Calls body(begin, end, buffer), where each call has `size` uninitialised elements of its own.
+template <class T, class Body>
+void parallel_for_with(int64_t count, int64_t bytes, int64_t size, const Body& body) {
+  parallel_for(count, bytes, [&](int64_t begin, int64_t end) {
+    const std::unique_ptr<T[]> buffer(size > 0 ? new T[size] : nullptr);
+    body(begin, end, buffer.get());
+  });
 }
 
 }  // namespace pyops::cpu

@@ -47,6 +47,12 @@ constexpr int64_t kChunkCells = 256;
 constexpr int64_t kSliceCells = 32 << 10;
 constexpr int64_t kSlicedTasks = 256;
 
+// pad's computed modes take this many lines side by side, whose states fit the L1 cache, and cut
+// a statistic of few lines into up to this many tasks. A median copies lines in tiles of this size.
+constexpr int64_t kLinesPerTile = 1024;
+constexpr int64_t kStatisticTasks = 64;
+constexpr int64_t kMedianTileBytes = 384 << 10;
+
 // index_sample's gradient sums short groups in batches that fit the L1 cache.
 constexpr int64_t kSlotsPerBatch = 4 << 10;
 

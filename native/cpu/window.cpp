@@ -1,10 +1,6 @@
 #include "cpu/window.h"
 
 #include <algorithm>
-#include <atomic>
-#include <cstdlib>
-#include <memory>
-#include <new>
 
 #include "cpu/pool.h"
 
@@ -57,15 +53,13 @@ int64_t WindowStream::buffer_cells() const {
 void WindowStream::run(char* const* pointers) const {
   const auto kernel = PYOPS_ACTIVE_KERNEL(window_cells);
   const int64_t cell_bytes = std::max(layout.dtype.size, 4);
-  std::atomic<bool> allocated{true};
-  parallel_for(count / columns, count * cell_bytes, [&](int64_t begin, int64_t end) {
-    // One more block lets the kernel align them.
-    const int64_t bytes = (kWindowBuffers * buffer_cells() + kWindowBlockCells) * cell_bytes;
-    const std::unique_ptr<char[]> buffers(new (std::nothrow) char[bytes]());
-    if (!buffers) return allocated.store(false);
-    kernel(*this, pointers, buffers.get(), begin * columns, end * columns);
-  });
-  if (!allocated) throw std::bad_alloc();
+  // One more block lets the kernel align them.
+  const int64_t size = (kWindowBuffers * buffer_cells() + kWindowBlockCells) * cell_bytes;
+  parallel_for_with<char>(count / columns, count * cell_bytes, size,
+                          [&](int64_t begin, int64_t end, char* buffers) {
+                            std::fill_n(buffers, size, 0);
+                            kernel(*this, pointers, buffers, begin * columns, end * columns);
+                          });
 }
 
 }  // namespace pyops::cpu

@@ -16,7 +16,4 @@ std::unique_ptr<const Launcher> plan_indexed(const ScatterLayout& layout);
 bool run_indexed(const Launcher& launcher, const IndexRule& rule, char* const* operands,
                  const Context& context);
 
-// Copies to the host in the stream's order, and waits.
-void download(void* to, const void* from, int64_t bytes, const Context& context);
-
 }  // namespace pyops::cuda

@@ -25,15 +25,8 @@ bool run_indexed(const Launcher& launcher, const IndexRule& rule, char* const* o
   all[kBadFlagOperand] = flag.data();
   check(cudaMemsetAsync(flag.data(), 0, sizeof bad, stream), "clear a flag");
   launcher.run(all, context);
-  download(&bad, flag.data(), sizeof bad, context);
+  copy_and_wait(&bad, flag.data(), sizeof bad, context);
   return bad == 0;
-}
-
-void download(void* to, const void* from, int64_t bytes, const Context& context) {
-  const DeviceScope scope(context.device);
-  const auto stream = static_cast<cudaStream_t>(context.stream);
-  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream), "copy");
-  check(cudaStreamSynchronize(stream), "finish a copy");
 }
 
 }  // namespace pyops::cuda

@@ -158,14 +158,3 @@ PYOPS_PRIVATE_API int32_t pyops_private_cuda_synchronize(int32_t device) {
     synchronize_and_free_retired(device);
   });
 }
-
-// Copies in either direction, in the stream's order, and waits.
-PYOPS_PRIVATE_API int32_t pyops_private_cuda_copy(int32_t device, cudaStream_t stream, void* to,
-                                                  const void* from, int64_t bytes) {
-  return guard([&] {
-    const DeviceScope scope(device);
-    if (bytes == 0) return;
-    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream), "copy");
-    check(cudaStreamSynchronize(stream), "finish a copy");
-  });
-}

@@ -80,7 +80,7 @@ class Remap {
       std::memcpy(fill.bytes, element, size);
     } else {
       fill.on_device = copy.emplace(size, context).data();
-      upload(copy->data(), element, size, context.stream);
+      upload(copy->data(), element, size, context);
     }
     plan_gather(layout)->launch(in, fill, out, context.stream);
   }

@@ -1,8 +1,5 @@
 // The remap kernel for any layout: each thread finds the source of every unit that it moves.
 
-#include <algorithm>
-#include <cstring>
-
 #include "core/arithmetic.h"
 #include "cuda/axis_map.cuh"
 #include "cuda/remap_kernel.h"
@@ -109,16 +106,6 @@ class GatherKernel final : public RemapKernel {
   void (*kernel_)(Args);
 };
 
-struct UploadArgs {
-  char* to;
-  int count;
-  char bytes[4000];
-};
-
-__global__ void write_bytes(const __grid_constant__ UploadArgs args) {
-  for (int k = threadIdx.x; k < args.count; k += kBlockThreads) args.to[k] = args.bytes[k];
-}
-
 }  // namespace
 
 RemapKernelPointer plan_gather(const RemapLayout& layout) {
@@ -128,16 +115,6 @@ RemapKernelPointer plan_gather(const RemapLayout& layout) {
     return std::make_unique<GatherKernel<uint32_t, kFewAxes>>(layout);
   }
   return std::make_unique<GatherKernel<uint64_t, kAnyAxes>>(layout);
-}
-
-void upload(char* to, const char* from, int64_t bytes, void* stream) {
-  UploadArgs args{};
-  for (int64_t done = 0; done < bytes; done += args.count) {
-    args.to = to + done;
-    args.count = std::min<int64_t>(bytes - done, sizeof args.bytes);
-    std::memcpy(args.bytes, from + done, args.count);
-    launch(write_bytes, {1, kBlockThreads}, stream, args);
-  }
 }
 
 }  // namespace pyops::cuda

@@ -46,7 +46,4 @@ RemapKernelPointer plan_staged(const RemapLayout& layout);
 // Does any layout and fill.
 RemapKernelPointer plan_gather(const RemapLayout& layout);
 
-// Writes host bytes to the device as kernel arguments, which a captured graph keeps a copy of.
-void upload(char* to, const char* from, int64_t bytes, void* stream);
-
 }  // namespace pyops::cuda

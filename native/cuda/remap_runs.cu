@@ -19,19 +19,13 @@ struct RunReader {
   using Table = RunTable;
   static constexpr uint32_t V = kUnitsPerVector<Unit>;
 
-  // Units of less than a word are loaded as the aligned words around them, and shifted into place.
-  static constexpr bool kShifts = sizeof(Unit) < 4;
-  static constexpr uint32_t kUnitsBefore = kShifts ? 4 / sizeof(Unit) - 1 : 0;
+  using Loads = UnalignedVector<Unit>;
+  static constexpr uint32_t kUnitsBefore = Loads::kMargin;
   static constexpr uint32_t kUnitsAfter = V + kUnitsBefore;
 
   // A way holds the shift in bits, and these flags.
   static constexpr uint32_t kAgainstLine = 32;
   static constexpr uint32_t kRepeatFirst = 64;
-
-  struct Loads {
-    uint4 words;
-    uint32_t extra_word;
-  };
 
   const Table table;
 
@@ -83,27 +77,13 @@ struct RunReader {
 
   __device__ __forceinline__ Loads load(bool wanted, const Unit* source, uint32_t& way) const {
     Loads loads;
-    if constexpr (sizeof(Unit) == 16) {
-      loads.words = load_if(wanted, source);
-    } else if constexpr (sizeof(Unit) == 8) {
-      const uint2 low = load_if(wanted, source);
-      const uint2 high = load_if(wanted, source + 1);
-      loads.words = make_uint4(low.x, low.y, high.x, high.y);
-    } else {
-      const uint32_t skew = kShifts ? misalignment(source, 4) : 0;
-      const uint32_t* const words = aligned_down<uint32_t>(source);
-      loads.words = make_uint4(load_if(wanted, words), load_if(wanted, words + 1),
-                               load_if(wanted, words + 2), load_if(wanted, words + 3));
-      if constexpr (kShifts) loads.extra_word = load_if(wanted & (skew != 0), words + 4);
-      way += 8 * skew;
-    }
+    way += loads.load(wanted, source);
     return loads;
   }
 
   __device__ __forceinline__ uint4 assemble(const Rows<Index>&, const Loads& loads,
                                             uint32_t way) const {
-    uint4 v = loads.words;
-    if constexpr (kShifts) v = shift_down(v, loads.extra_word, way);
+    uint4 v = loads.vector(way);
     if (table.backward | table.reads_pads) {
       if (table.backward != ((way & kAgainstLine) != 0)) v = reverse_units<Unit>(v);
       if (way & kRepeatFirst) v = repeat_unit(first_unit<Unit>(v));

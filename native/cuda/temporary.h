@@ -7,10 +7,12 @@
 
 namespace pyops::cuda {
 
-// Both work in the order of the context's stream, also during graph capture. Defined only if
-// kBuilt.
+// These work in the order of the context's stream, and are defined only if kBuilt. All but the last
+// return at once, and may be captured in a graph.
 char* allocate_temporary(int64_t bytes, const Context& context);
 void free_temporary(char* data, const Context& context) noexcept;
+void upload(char* to, const char* from, int64_t bytes, const Context& context);
+void copy_and_wait(void* to, const void* from, int64_t bytes, const Context& context);
 
 // Device memory for the work that is queued while this lives.
 class TemporaryMemory {

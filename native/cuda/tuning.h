@@ -43,6 +43,9 @@ constexpr int64_t kBlocksToFillDevice = 2048;
 constexpr int64_t kFoldTermsPerThread = 16;
 constexpr int64_t kMaxPartialSums = (1 << 20) / sizeof(double);
 
+// pad's gradient sums in double precision if a cell may have more sources than this.
+constexpr int64_t kMostSingleTerms = 4 << 10;
+
 constexpr int64_t kSectorBytes = 32;
 constexpr int64_t kSharedBytes = 48 << 10;
 

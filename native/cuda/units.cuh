@@ -98,6 +98,59 @@ __device__ __forceinline__ T load_number_if(bool wanted, const void* pointer) {
   return bit_cast<T>(load_if(wanted, static_cast<const Word<sizeof(T)>*>(pointer)));
 }
 
+// N elements that move as one.
+template <class T, int N>
+struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Pack {
+  T cells[N];
+};
+
+template <int N, class T, class F>
+__device__ __forceinline__ Pack<T, N> rounded_pack(const F (&values)[N]) {
+  Pack<T, N> pack;
+#pragma unroll
+  for (int j = 0; j < N; ++j) pack.cells[j] = number_cast<T>(values[j]);
+  return pack;
+}
+
+// The 16 bytes from any unit on. Units of less than a word are loaded as the aligned words around
+// them, which may reach kMargin units further on either side, and shifted into place.
+template <class Unit>
+struct UnalignedVector {
+  static constexpr uint32_t kMargin = sizeof(Unit) < 4 ? 4 / sizeof(Unit) - 1 : 0;
+
+  uint4 words;
+  uint32_t extra_word;
+
+  // Starts the loads, and returns the shift in bits.
+  __device__ __forceinline__ uint32_t load(bool wanted, const Unit* source) {
+    if constexpr (sizeof(Unit) == 16) {
+      words = load_if(wanted, source);
+    } else if constexpr (sizeof(Unit) == 8) {
+      const uint2 low = load_if(wanted, source);
+      const uint2 high = load_if(wanted, source + 1);
+      words = make_uint4(low.x, low.y, high.x, high.y);
+    } else {
+      const uint32_t* const first = aligned_down<uint32_t>(source);
+      words = make_uint4(load_if(wanted, first), load_if(wanted, first + 1),
+                         load_if(wanted, first + 2), load_if(wanted, first + 3));
+    }
+    const uint32_t skew = kMargin > 0 ? misalignment(source, 4) : 0;
+    if constexpr (kMargin > 0) {
+      extra_word = load_if(wanted & (skew != 0), aligned_down<uint32_t>(source) + 4);
+    }
+    return 8 * skew;
+  }
+
+  // Only the shift's low five bits count.
+  __device__ __forceinline__ uint4 vector(uint32_t shift) const {
+    if constexpr (kMargin > 0) {
+      return shift_down(words, extra_word, shift);
+    } else {
+      return words;
+    }
+  }
+};
+
 // A predicated store. Given an `if`, the compiler moves the value's arithmetic into a branch.
 template <class T>
 __device__ __forceinline__ void store_if(bool wanted, T* pointer, T value) {

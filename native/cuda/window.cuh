@@ -73,18 +73,4 @@ __device__ __forceinline__ F quick_quotient(F a, F b) {
   }
 }
 
-// N elements that move as one.
-template <class T, int N>
-struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Pack {
-  T cells[N];
-};
-
-template <int N, class T, class F>
-__device__ __forceinline__ Pack<T, N> rounded_pack(const F (&values)[N]) {
-  Pack<T, N> pack;
-#pragma unroll
-  for (int j = 0; j < N; ++j) pack.cells[j] = number_cast<T>(values[j]);
-  return pack;
-}
-
 }  // namespace pyops::cuda

@@ -80,7 +80,16 @@ enum {
   PYOPS_MODE_EDGE = 1,      /* 1 1 | 1 2 3 | 3 3 */
   PYOPS_MODE_REFLECT = 2,   /* 3 2 | 1 2 3 | 2 1 */
   PYOPS_MODE_SYMMETRIC = 3, /* 2 1 | 1 2 3 | 3 2 */
-  PYOPS_MODE_WRAP = 4       /* 2 3 | 1 2 3 | 1 2 */
+  PYOPS_MODE_WRAP = 4,      /* 2 3 | 1 2 3 | 1 2 */
+
+  /* NumPy's computed modes, which only pyops_pad takes. */
+  PYOPS_MODE_LINEAR_RAMP = 5,
+  PYOPS_MODE_MAXIMUM = 6,
+  PYOPS_MODE_MINIMUM = 7,
+  PYOPS_MODE_MEAN = 8,
+  PYOPS_MODE_MEDIAN = 9,
+  PYOPS_MODE_REFLECT_ODD = 10,  /* -1 0 | 1 2 3 | 4 5 */
+  PYOPS_MODE_SYMMETRIC_ODD = 11 /*  0 1 | 1 2 3 | 3 4 */
 };
 
 /* One axis. It is reversed, then cropped, then padded, and gives extent + before + after cells. */
@@ -149,6 +158,71 @@ typedef struct pyops_layout {
   const int64_t* shape;
   const int64_t* strides; /* NULL for C order */
 } pyops_layout;
+
+/* ---- The complete pad, its gradient, halos and batches ----
+ *
+ * No result may overlap an input. */
+
+/* NULL stands for a struct of zeros. A plan copies what it needs of the memory that this points to.
+ * A table has two entries for each axis: before, then after. */
+typedef struct pyops_pad_options {
+  uint32_t size;    /* sizeof(pyops_pad_options) */
+  int32_t reserved; /* zero */
+
+  /* Cells in constant mode are zero bytes, or those of an array of the result's dtype that
+   * broadcasts to the result. It is `host_constant`, whatever the device; if that is NULL, it is
+   * the `constant` that each run is given. */
+  const pyops_layout* constant_layout;
+  const void* host_constant;
+
+  const void* constant_values; /* instead, a table of elements; later axes win the corners */
+  const double* end_values;    /* a table for ramps, of pairs if the dtype is complex; NULL for 0 */
+  const int64_t* stat_length;  /* a table of the cells that a statistic takes; NULL for all */
+} pyops_pad_options;
+
+/* If one axis has a computed mode, all that are extended must. They are computed from the first
+ * axis to the last, each from the pads of those before. */
+PYOPS_API pyops_status pyops_pad_plan(const pyops_dim_info* dims, int32_t rank, int32_t dtype,
+                                      const pyops_pad_options* options, pyops_plan** plan);
+PYOPS_API pyops_status pyops_pad_run(const pyops_plan* plan, const void* x, const void* constant,
+                                     void* out, const pyops_context* context);
+PYOPS_API pyops_status pyops_pad(const pyops_dim_info* dims, int32_t rank, int32_t dtype,
+                                 const pyops_pad_options* options, const void* x,
+                                 const void* constant, void* out, const pyops_context* context);
+
+/* `dims` are those of the pad, with no axis reversed: in_stride is dx's, and out_stride is grad's.
+ */
+PYOPS_API pyops_status pyops_pad_grad_plan(const pyops_dim_info* dims, int32_t rank, int32_t dtype,
+                                           pyops_plan** plan);
+PYOPS_API pyops_status pyops_pad_grad_run(const pyops_plan* plan, const void* grad, void* dx,
+                                          const pyops_context* context);
+PYOPS_API pyops_status pyops_pad_grad(const pyops_dim_info* dims, int32_t rank, int32_t dtype,
+                                      const void* grad, void* dx, const pyops_context* context);
+
+/* Writes the pads of `a` from its interior. `extent` is the interior's, out_stride is the array's,
+ * and in_stride is not used. */
+PYOPS_API pyops_status pyops_fill_halo_plan(const pyops_dim_info* dims, int32_t rank, int32_t dtype,
+                                            const pyops_pad_options* options, pyops_plan** plan);
+PYOPS_API pyops_status pyops_fill_halo_run(const pyops_plan* plan, const void* constant, void* a,
+                                           const pyops_context* context);
+PYOPS_API pyops_status pyops_fill_halo(const pyops_dim_info* dims, int32_t rank, int32_t dtype,
+                                       const pyops_pad_options* options, const void* constant,
+                                       void* a, const pyops_context* context);
+
+/* Pads `count` arrays into one, whose first axis has `batch_stride`. `dims` holds `rank` records
+ * for each array in turn, and they all give the same lengths and out_strides. `arrays` is a table
+ * of pointers in host memory, read before the call returns. */
+PYOPS_API pyops_status pyops_pad_batch_plan(const pyops_dim_info* dims, int64_t count, int32_t rank,
+                                            int32_t dtype, int64_t batch_stride,
+                                            const pyops_pad_options* options, pyops_plan** plan);
+PYOPS_API pyops_status pyops_pad_batch_run(const pyops_plan* plan, const void* const* arrays,
+                                           const void* constant, void* out,
+                                           const pyops_context* context);
+PYOPS_API pyops_status pyops_pad_batch(const pyops_dim_info* dims, int64_t count, int32_t rank,
+                                       int32_t dtype, int64_t batch_stride,
+                                       const pyops_pad_options* options, const void* const* arrays,
+                                       const void* constant, void* out,
+                                       const pyops_context* context);
 
 /* ---- where and abs ----
  *

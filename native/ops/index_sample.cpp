@@ -7,6 +7,7 @@
 #include "cpu/cursor.h"
 #include "cpu/gather.h"
 #include "cuda/gather.h"
+#include "cuda/temporary.h"
 #include "ops/typed_plan.h"
 
 namespace pyops {
@@ -113,7 +114,7 @@ class IndexKernel final : public Kernel {
       if (cuda::run_indexed(*cuda_, options_.rule, operands, context)) return;
       const Span span = index_.span();
       std::vector<char> copy(span.size());
-      cuda::download(copy.data(), index + span.low, span.size(), context);
+      cuda::copy_and_wait(copy.data(), index + span.low, span.size(), context);
       fail_at_bad_index(options_, index_, copy.data() - span.low);
     }
   }

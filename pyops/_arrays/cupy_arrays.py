@@ -7,9 +7,11 @@ from typing import Any
 
 import cupy
 
-from pyops._arrays.kind import Kind, Operand
+from pyops._arrays.kind import ArrayTable, Kind, Operand, all_same
 from pyops._arrays.layout import Layout, element_type
 from pyops.cuda._streams import StreamRef, plain_handle
+
+_signature = operator.attrgetter("shape", "strides", "dtype", "data.device_id")
 
 
 def _current_stream(device: int) -> int:
@@ -32,13 +34,19 @@ class CupyArrays(Kind):
     has_current_stream = True
 
     def __init__(self) -> None:
-        self.signature = operator.attrgetter("shape", "strides", "dtype", "data.device_id")
+        self.signature = _signature
         self.pointer = operator.attrgetter("data.ptr")
 
     def describe(self, array: Any, name: str, stream: StreamRef | None) -> Operand:
         layout = Layout(array.shape, array.strides, element_type(array.dtype, name))
         device = array.device.id
         return Operand(name, self, array, array.data.ptr, layout, device, _current_stream(device))
+
+    def describe_alike(self, arrays: list[Any], first: Operand) -> ArrayTable | None:
+        shapes, strides, dtypes, devices = zip(*map(_signature, arrays), strict=True)
+        if not all(map(all_same, [dtypes, devices, map(len, shapes)])):
+            return None
+        return ArrayTable.of(map(self.pointer, arrays), shapes, strides)
 
     def allocator(
         self, layout: Layout, like: Operand, stream: StreamRef | None

@@ -1,6 +1,7 @@
 """What an adapter for one kind of array has to provide."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,32 @@ class Operand(NamedTuple):
     @property
     def place(self) -> str:
         return "the CPU" if self.device == CPU else f"CUDA device {self.device}"
+
+
+class ArrayTable(NamedTuple):
+    """Many arrays of one rank, as ndarrays with a row for each."""
+
+    pointers: Any
+    shapes: Any
+    strides: Any  # in bytes
+
+    @classmethod
+    def of(
+        cls,
+        pointers: Iterable[int],
+        shapes: Sequence[Sequence[int]],
+        strides: Iterable[Sequence[int]],
+        stride_unit: int = 1,
+    ) -> "ArrayTable":
+        def table(rows: Iterable[Sequence[int]]) -> Any:
+            cells = np.fromiter(chain.from_iterable(rows), np.int64)
+            return cells.reshape(len(shapes), len(shapes[0]))
+
+        return cls(np.fromiter(pointers, np.uintp), table(shapes), table(strides) * stride_unit)
+
+
+def all_same(values: Iterable[Hashable]) -> bool:
+    return len(set(values)) == 1
 
 
 class Kind:
@@ -52,6 +79,13 @@ class Kind:
 
     def describe_out(self, array: Any, name: str, stream: StreamRef | None) -> Operand:
         return self.describe(array, name, stream)
+
+    def describe_alike(self, arrays: list[Any], first: Operand) -> ArrayTable | None:
+        """Describe arrays of one type, if there is a way that is quicker than one by one.
+
+        They have to share the dtype, rank, device and stream of the first.
+        """
+        return None
 
     def allocator(
         self, layout: Layout, like: Operand, stream: StreamRef | None

@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from pyops._arrays.kind import Kind, Operand
+from pyops._arrays.kind import ArrayTable, Kind, Operand, all_same
 from pyops._arrays.layout import Layout, element_type
 from pyops.cuda._streams import StreamRef
+
+_signature = operator.attrgetter("shape", "strides", "dtype")
 
 
 def _data_offset() -> int:
@@ -29,7 +31,7 @@ def _data_offset() -> int:
 
 class NumpyArrays(Kind):
     def __init__(self) -> None:
-        self.signature = operator.attrgetter("shape", "strides", "dtype")
+        self.signature = _signature
         self.pointer_offset = _data_offset()
         self.pointer = id if self.pointer_offset else operator.attrgetter("ctypes.data")
 
@@ -49,6 +51,17 @@ class NumpyArrays(Kind):
         if not isinstance(array, np.ndarray):
             raise TypeError(f"{name} must be an array, not {type(array).__name__}")
         return self.describe(array, name, stream)._replace(writable=array.flags.writeable)
+
+    def describe_alike(self, arrays: list[Any], first: Operand) -> ArrayTable | None:
+        if type(arrays[0]) is not np.ndarray or not self.pointer_offset:
+            return None
+        shapes, strides, dtypes = zip(*map(_signature, arrays), strict=True)
+        if dtypes.count(dtypes[0]) < len(arrays) or not all_same(map(len, shapes)):
+            return None
+        fields = map(
+            ctypes.c_size_t.from_address, map(self.pointer_offset.__add__, map(id, arrays))
+        )
+        return ArrayTable.of(map(operator.attrgetter("value"), fields), shapes, strides)
 
     def allocator(
         self, layout: Layout, like: Operand, stream: StreamRef | None

@@ -3,13 +3,14 @@
 import contextlib
 from collections.abc import Callable, Hashable
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 import torch
 from torch.autograd import forward_ad
 
-from pyops._arrays.kind import Kind, Operand
+from pyops._arrays.kind import ArrayTable, Kind, Operand, all_same
 from pyops._arrays.layout import ElementType, Layout, element_type, named_element_type
 from pyops._native.library import function
 from pyops._native.plan import CPU
@@ -142,6 +143,27 @@ class TorchArrays(Kind):
         if array.is_conj() or array.is_neg():
             raise ValueError(f"{name} is lazily conjugated or negated, and cannot be written")
         return self.describe(array, name, stream)
+
+    def describe_alike(self, arrays: list[Any], first: Operand) -> ArrayTable | None:
+        tensor, dtype = torch.Tensor, first.layout.dtype
+        if (
+            type(arrays[0]) is not tensor
+            or forward_ad._current_level >= 0
+            or (torch.is_grad_enabled() and any(map(attrgetter("requires_grad"), arrays)))
+            or any(map(tensor.is_neg, arrays))
+            or ("complex" in dtype.name and any(map(tensor.is_conj, arrays)))
+            or not all_same(map(attrgetter("dtype"), arrays))
+            or not all_same(map(tensor.get_device, arrays))
+        ):
+            return None
+        try:
+            shapes = list(map(attrgetter("shape"), arrays))
+            pointers, strides = list(map(tensor.data_ptr, arrays)), list(map(tensor.stride, arrays))
+        except RuntimeError:  # not dense: `describe` says so
+            return None
+        if not all_same(map(len, shapes)):
+            return None
+        return ArrayTable.of(pointers, shapes, strides, dtype.size)
 
     def allocator(
         self, layout: Layout, like: Operand, stream: StreamRef | None

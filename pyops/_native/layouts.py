@@ -32,9 +32,9 @@ class NativeLayout(NamedTuple):
 
     def record(self) -> Any:
         if self.shape is None:
-            return ctypes.byref(Record(self.dtype, SCALAR_RANK))
+            return ctypes.pointer(Record(self.dtype, SCALAR_RANK))
         sizes = c_int64 * len(self.shape)
-        return ctypes.byref(
+        return ctypes.pointer(
             Record(self.dtype, len(self.shape), sizes(*self.shape), sizes(*self.strides))
         )
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyops._arrays.kind import Operand
+from pyops._arrays.kind import ArrayTable, Operand, all_same
 from pyops._arrays.kinds import describe, kind_of
 from pyops._arrays.layout import ElementType, Layout
 from pyops._native.layouts import NativeLayout
@@ -47,6 +47,7 @@ class Call:
         #: False if the plan or its values depend on more than the arguments' signatures.
         self.repeatable = True
         self._arguments: list[Argument] = []
+        self._unlisted: list[Operand] = []  # inputs that are only ordered and kept
 
     @property
     def outs(self) -> list[Operand]:
@@ -56,8 +57,38 @@ class Call:
         """Take the one array of an operator that moves data."""
         self.lead = describe(array, name, self.stream)
         self._arguments = [Argument(name, array, self.lead)]
-        self._add_input(self.lead)
+        self.add_input(self.lead)
         return self.lead.layout
+
+    def in_place(self, name: str, array: Any) -> Layout:
+        """Take the one array of an operator that changes it."""
+        self.lead = kind_of(array).describe_out(array, name, self.stream)
+        return self._add_out(array, self.lead)
+
+    def many_inputs(self, name: str, arrays: list[Any]) -> ArrayTable:
+        """Take arrays of one rank, dtype and device, whose pointers the caller has to pass on."""
+        if not arrays:
+            raise ValueError(f"{name} is empty")
+        self.lead = lead = describe(arrays[0], f"{name}[0]", self.stream)
+        self._check_device(lead)
+        self._unlisted = [lead]
+        if all_same(map(type, arrays)) and (table := lead.kind.describe_alike(arrays, lead)):
+            return table
+        for k, array in enumerate(arrays[1:], 1):
+            operand = describe(array, f"{name}[{k}]", self.stream)
+            self._check_device(operand)
+            (shape, _, dtype), (first_shape, _, first_dtype) = operand.layout, lead.layout
+            if dtype != first_dtype:
+                raise TypeError(
+                    f"{operand.name} has dtype {dtype}, but {lead.name} has {first_dtype}"
+                )
+            if len(shape) != len(first_shape):
+                raise ValueError(
+                    f"{operand.name} has rank {len(shape)}, but {lead.name} has {len(first_shape)}"
+                )
+            self._unlisted.append(operand)
+        shapes, strides, _ = zip(*[operand.layout for operand in self._unlisted], strict=True)
+        return ArrayTable.of([operand.pointer for operand in self._unlisted], shapes, strides)
 
     def arguments(self, **values: Any) -> list[Argument]:
         """Describe the arrays and scalars, given in the order in which they may set the kind."""
@@ -84,21 +115,22 @@ class Call:
             if by_value and dtype.size in (1, 2, 4, 8, 16):
                 self.values += element
                 return NativeLayout(native_dtype(dtype))
-            operand = describe(np.frombuffer(element, np.uint8), name)
-            operand = operand._replace(layout=Layout((), (), dtype))
+            self.add_input(self.from_host(name, element, Layout((), (), dtype)))
+            return NativeLayout(native_dtype(dtype), ())
         assert operand is not None
         if operand.layout.dtype != dtype and None in map(
             number_code, (operand.layout.dtype, dtype)
         ):
             operand = _recast(operand, dtype)
-        layout = operand.layout
-        if not argument.has_device and self.lead.device != CPU:
-            from pyops.cuda._transfer import to_device
+        if not argument.has_device:
+            operand = self._on_device(operand)
+        self.add_input(operand)
+        return native_layout(operand.layout)
 
-            operand = describe(to_device(operand.array, self.lead.device), name)
-            layout = layout if argument.is_scalar else operand.layout
-        self._add_input(operand)
-        return native_layout(layout)
+    def from_host(self, name: str, cells: bytes, layout: Layout) -> Operand:
+        """Bring the bytes of a dense array to the call's device."""
+        operand = self._on_device(describe(np.frombuffer(cells, np.uint8).copy(), name))
+        return operand._replace(layout=layout)
 
     def scalar(self, name: str, value: Any, dtype: ElementType) -> NativeLayout:
         """Pass on an option that has to be a scalar."""
@@ -123,7 +155,6 @@ class Call:
             self.results.append(Result(Layout.dense(shape, dtype, self._order_for(shape))))
             return self.results[-1].layout
         out = kind_of(given).describe_out(given, name, self.stream)
-        self._check_device(out)
         if out.layout.shape != shape:
             raise ValueError(
                 f"{name} has shape {out.layout.shape}, but the result has shape {shape}"
@@ -132,10 +163,7 @@ class Call:
             raise TypeError(
                 f"{name} has dtype {out.layout.dtype}, but the result has dtype {dtype}"
             )
-        if not out.writable:
-            raise ValueError(f"{name} is read-only")
-        self.results.append(Result(out.layout, given, out))
-        return out.layout
+        return self._add_out(given, out)
 
     def run(self, job: Job) -> Any:
         lead = self.lead
@@ -150,7 +178,7 @@ class Call:
         pointers = [operand.pointer for operand in targets + self.inputs]
         values = self.values + job.values
         pack = job.plan.packer(lead.device, len(pointers), values)
-        with StreamOrder(lead, self.stream, self.inputs, self.outs) as stream:
+        with StreamOrder(lead, self.stream, self.inputs + self._unlisted, self.outs) as stream:
             if status := run_record(pack(stream, *pointers, values)):
                 raise_status(status)
 
@@ -161,9 +189,23 @@ class Call:
                 out.kind.mark_written(given)
         return job.arrange(arrays)
 
-    def _add_input(self, operand: Operand) -> None:
+    def add_input(self, operand: Operand) -> None:
         self._check_device(operand)
         self.inputs.append(operand)
+
+    def _on_device(self, operand: Operand) -> Operand:
+        if self.lead.device == CPU:
+            return operand
+        from pyops.cuda._transfer import to_device
+
+        return describe(to_device(operand.array, self.lead.device), operand.name)
+
+    def _add_out(self, given: Any, out: Operand) -> Layout:
+        self._check_device(out)
+        if not out.writable:
+            raise ValueError(f"{out.name} is read-only")
+        self.results.append(Result(out.layout, given, out))
+        return out.layout
 
     def _order_for(self, shape: tuple[int, ...]) -> Any:
         """The order of the first array with the result's shape, or of the only argument."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pyops._native.dim_info import DimInfo, remap_plan
+from pyops._native.dim_info import DimInfo, dims_plan
 from pyops._ops.arguments import as_axes
 from pyops._ops.call import Call, Job
 from pyops._ops.shortcuts import invoke
@@ -46,4 +46,4 @@ def _prepare(call: Call, x: Any, axis: Any) -> Job:
     dims = [
         DimInfo(shape[k], strides[k], out_strides[k], reversed=k in axes) for k in range(len(shape))
     ]
-    return Job(remap_plan(dims, dtype.size))
+    return Job(dims_plan("pyops_remap_plan", dims, dtype.size))

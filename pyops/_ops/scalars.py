@@ -1,4 +1,4 @@
-"""Converts a scalar to the bytes of a dtype, exactly."""
+"""Converts scalars and small host arrays to the bytes of a dtype, exactly."""
 
 import math
 from typing import Any
@@ -90,3 +90,29 @@ def encode_scalar(value: Any, dtype: ElementType, name: str) -> bytes:
             raise
         kind = next(t for t in (OverflowError, TypeError, ValueError) if isinstance(error, t))
         raise kind(f"{name} is {value!r}, which dtype {dtype} cannot hold: {error}") from None
+
+
+def _as_ndarray(array: Any) -> Any:
+    if isinstance(array, np.ndarray):
+        return array
+    # A tensor's list needs no dtype of NumPy's, and applies any lazy conjugation.
+    return np.array(array.tolist(), object) if hasattr(array, "tolist") else np.from_dlpack(array)
+
+
+def encode_array(values: Any, dtype: ElementType, name: str) -> tuple[tuple[int, ...], bytes]:
+    """Return the shape of a host array or of nested lists, and its elements of `dtype`."""
+    target = dtype.numpy
+    if isinstance(values, list | tuple):
+        has_fields = target is not None and target.names is not None
+        cells = np.array(values, target if has_fields else object)
+    else:
+        cells = _as_ndarray(values)
+        if cells.dtype == target:
+            return cells.shape, cells.tobytes()
+    kinds = cells.dtype.kind + (target.kind if target is not None else "")
+    if cells.size and len(kinds) == 2 and set(kinds) <= set("biuf"):
+        # If the extremes fit, all do.
+        for extreme in cells.min(), cells.max():
+            encode_scalar(extreme, dtype, name)
+        return cells.shape, cells.astype(target).tobytes()
+    return cells.shape, b"".join([encode_scalar(cell, dtype, name) for cell in cells.flat])

@@ -85,7 +85,8 @@ def _call_and_remember(
     call = Call(out, stream)
     job = prepare(call, *arrays, *options)
     result = call.run(job)
-    if key is not None and (positions := _input_positions(call, arrays)) and _is_plain(options):
+    positions = None if key is None else _input_positions(call, arrays)
+    if key is not None and positions is not None and _is_plain(options):
         only_arrays = out is None and len(positions) == len(arrays)
         matches = call.lead.kind.matcher(arrays) if only_arrays else None
         _remember(key, _Entry(make_shortcut(call, job, positions), matches, key[1]))
@@ -103,7 +104,7 @@ def _is_plain(value: Any) -> bool:
         return all(map(_is_plain, value))
     if type(value) is dict:
         return _is_plain(list(value.items()))
-    return value is None or type(value) in (bool, int, float, complex, str)
+    return value is None or value is ... or type(value) in (bool, int, float, complex, str)
 
 
 def _input_positions(call: Call, arrays: tuple[Any, ...]) -> list[int] | None:

@@ -12,6 +12,10 @@ def reference(x, pad_width, mode="constant", constant=None, *, axes=None):
     axes = range(x.ndim) if axes is None else np.atleast_1d(axes)
     widths = np.broadcast_to(pad_width, (len(axes), 2)) if len(axes) else []
     modes = [mode] * len(axes) if isinstance(mode, str) else mode
+    if isinstance(constant, np.ndarray):
+        is_source = reference(np.ones(x.shape, bool), pad_width, mode, axes=axes)
+        moved = as_bytes(reference(x, pad_width, mode, axes=axes))
+        return np.where(is_source, moved, as_bytes(constant)).view(x.dtype)
     fill = np.zeros((), x.dtype)
     fill[()] = 0 if constant is None else constant
     result = as_bytes(x)
@@ -55,6 +59,14 @@ def samples(dtype):
     yield Sample(x, [(-5, 4), (0, 0), (1, 1)], constant=value)
     yield Sample(x, [(0, 0), (0, 0), (-12, -7)])
     yield Sample(x, 0)
+    yield Sample(x, (2, 1), "constant", random_bits(19, dtype), axes=(0, 1))
+    yield Sample(
+        x,
+        [(1, 2), (-1, 3), (2, 0)],
+        ["constant", "wrap", "constant"],
+        random_bits((6, 1, 21), dtype),
+    )
+    yield Sample(x, 1, "constant", random_bits((), dtype))
     yield Sample(random_bits((), dtype), 2)
     yield Sample(random_bits((0, 3), dtype), 2, constant=value)
     yield Sample(random_bits(0, dtype), (1, 0), constant=value)
@@ -70,12 +82,12 @@ CASE = Case(
     dtypes=MOVED_DTYPES,
     samples=samples,
     errors=[
-        (Sample(_X, 1.0), TypeError, "pad_width must be of integral type, not 1.0"),
-        (Sample(_X, None), TypeError, "pad_width must be of integral type, not None"),
-        (Sample(_X, [(1, 1), (1, True)]), TypeError, "pad_width must be of integral type"),
+        (Sample(_X, 1.0), TypeError, "`pad_width` must be of integral type, not 1.0"),
+        (Sample(_X, None), TypeError, "`pad_width` must be of integral type, not None"),
+        (Sample(_X, [(1, 1), (1, True)]), TypeError, "`pad_width` must be of integral type"),
         (Sample(_X, (1, 2, 3)), ValueError, r"pad_width \(1, 2, 3\)"),
         (Sample(_X, [(1, 1)] * 3), ValueError, "3 pairs for 2 axes"),
-        (Sample(_X, [(1, 1), 2]), ValueError, "mixes single widths with pairs"),
+        (Sample(_X, [(1, 1), 2]), ValueError, "mixes single values with pairs"),
         (Sample(_X, [[[1]]]), ValueError, r"expected \(before, after\)"),
         (Sample(_X, {2: 1}), np.exceptions.AxisError, "pad_width: axis 2"),
         (Sample(_X, {0: 1}, axes=1), ValueError, "not in axes"),
@@ -90,7 +102,13 @@ CASE = Case(
         (Sample(_X, 1, axes=2), np.exceptions.AxisError, "axes: axis 2"),
         (Sample(_X, 1, axes=(0, 0)), ValueError, "axes has a repeated axis"),
         (Sample(_X, 1, "edge", 5), ValueError, "constant is 5, but mode 'edge' does not use it"),
-        (Sample(_X, 1, constant=[1, 2]), TypeError, "constant must be a scalar"),
+        (Sample(_X, 1, constant=[1, 2]), ValueError, r"constant has shape \(2,\), which does not"),
+        (Sample(_X, 1, "edge", [1]), ValueError, "constant is an array, but mode 'edge'"),
+        (Sample(_BYTES, 1, constant=[1, 2, 3, 4, 256]), OverflowError, "constant is 256"),
+        (Sample(_X, 1, constant=1, constant_values=1), TypeError, "cannot both be given"),
+        (Sample(_X, 1, "edge", stat_length=1), ValueError, "for mode 'edge': stat_length"),
+        (Sample(_X, 1, ["edge", "mean"]), ValueError, "mode 'mean' is not supported here"),
+        (Sample(_X, 1, constant_values=[1, 2, 3]), ValueError, r"constant_values \[1, 2, 3\]"),
         (Sample(_X, 1, constant="many"), ValueError, "constant is 'many'"),
         (
             Sample(_BYTES, 1, constant=256),

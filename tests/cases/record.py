@@ -41,6 +41,7 @@ class Case:
     samples: Callable  # from a dtype to Samples; the first has a result of rank 3 or more
     errors: list  # (Sample, exception, pattern of the message)
     compare: Callable = assert_same_bits
+    keeps_order: bool = True  # whether a permuted input gives a permuted result
 
     @property
     def name(self):

@@ -10,6 +10,7 @@ function(add_native_test source library)
 endfunction()
 
 add_native_test(remap_test.c pyops)
+add_native_test(pad_test.c pyops)
 add_native_test(elementwise_test.c pyops)
 add_native_test(index_sample_test.c pyops)
 add_native_test(lrn_test.c pyops)

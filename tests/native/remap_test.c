@@ -75,7 +75,7 @@ static void test_bad_plans(void) {
   CHECK_FAILS(pyops_remap_plan(&dim, 1, -4, &plan), value, "element_size");
   CHECK_FAILS(pyops_remap_plan(&dim, 1, 4, NULL), value, "plan is NULL");
   CHECK_FAILS(plan_only(axis(-1, 0, 0, 0)), value, "negative extent");
-  CHECK_FAILS(plan_only(axis(3, 0, 0, 5)), value, "unknown mode: 5");
+  CHECK_FAILS(plan_only(axis(3, 0, 0, 12)), value, "unknown mode: 12");
   CHECK_FAILS(plan_only(axis(3, -2, -2, 0)), value, "negative length");
   CHECK_FAILS(plan_only(axis(0, 1, 0, PYOPS_MODE_REFLECT)), value, "empty axis 0");
   CHECK_FAILS(plan_only(axis(3, INT64_MAX, 1, 0)), value, "overflows");

@@ -15,6 +15,19 @@
 
 namespace pyops::cpu::PYOPS_ISA {
 
+// number_cast, with the processor's own instructions for float16.
+template <class To, class From>
+PYOPS_INLINE To cast_cell(From from) {
+#ifdef __F16C__
+  if constexpr (std::is_same_v<From, Half> && std::is_same_v<To, float>)
+    return _cvtsh_ss(from.bits);
+  if constexpr (std::is_same_v<From, float> && std::is_same_v<To, Half>) {
+    return bit_cast<Half>(_cvtss_sh(from, _MM_FROUND_TO_NEAREST_INT));
+  }
+#endif
+  return number_cast<To>(from);
+}
+
 template <class To, class From>
 PYOPS_INLINE void cast_cells(To* __restrict to, const From* __restrict from, int64_t count) {
   int64_t k = 0;
@@ -39,7 +52,7 @@ PYOPS_INLINE void cast_cells(To* __restrict to, const From* __restrict from, int
     }
   }
 #endif
-  for (; k < count; ++k) to[k] = number_cast<To>(from[k]);
+  for (; k < count; ++k) to[k] = cast_cell<To>(from[k]);
 }
 
 template <class Stored, class T = Computed<Stored>>

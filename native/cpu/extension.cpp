@@ -1,0 +1,63 @@
+#include <algorithm>
+
+#include "cpu/cursor.h"
+#include "cpu/lines.h"
+#include "cpu/pool.h"
+
+namespace pyops::cpu {
+namespace {
+
+// Writes the cells from `near` to `far` of the edge, in lines [line, stop).
+template <class T>
+void extend_lines(const Extension extension, const Extension::Side side, bool any_flat,
+                  const Walk& lines, char* first, int64_t line, int64_t stop, int64_t near,
+                  int64_t far) {
+  const bool side_by_side = lie_side_by_side(lines, side.step);
+  for (Cursor cursor(lines, line); line < stop;) {
+    char* const start = first + cursor.offset();
+    const int64_t stride = cursor.stride();
+    const int64_t run = side_by_side ? std::min({stop - line, cursor.run(), kLinesPerTile}) : 1;
+    if (run == 1) {
+      for (int64_t at = near; at <= far; ++at) extension.write<T>(start, side, at, any_flat);
+    } else {
+      for (int64_t at = near; at <= far; ++at) {
+        for (int64_t k = 0; k < run; ++k)
+          extension.write<T>(start + k * stride, side, at, any_flat);
+      }
+    }
+    cursor.advance(run);
+    line += run;
+  }
+}
+
+template <class T>
+void extend_side(const Extension& extension, const Extension::Side& side, const Walk& lines,
+                 char* first) {
+  bool any_flat = false;
+  if (extension.rule == Extension::ramp) {
+    Cursor cursor(lines, 0);
+    for (int64_t k = 0; k < lines.count && !any_flat; ++k, cursor.advance(1)) {
+      any_flat = Extension::is_flat<T>(first + cursor.offset(), side);
+    }
+  }
+  const bool by_lines = lines.count >= side.count;
+  // A cell costs about as much as copying 16 bytes.
+  parallel_for(by_lines ? lines.count : side.count, lines.count * side.count * 16,
+               [&](int64_t begin, int64_t end) {
+                 extend_lines<T>(extension, side, any_flat, lines, first, by_lines ? begin : 0,
+                                 by_lines ? end : lines.count, by_lines ? 1 : begin + 1,
+                                 by_lines ? side.count : end);
+               });
+}
+
+}  // namespace
+
+void run_lines(const Extension& extension, const Walk& lines, char* first) {
+  visit_real(extension.dtype, [&](auto tag) {
+    for (const Extension::Side& side : extension.sides) {
+      if (side.count > 0) extend_side<typename decltype(tag)::type>(extension, side, lines, first);
+    }
+  });
+}
+
+}  // namespace pyops::cpu

@@ -1,0 +1,122 @@
+// Chooses the kernel of pad's gradient, and holds the one for any layout: a thread sums the sources
+// of one cell, in double precision.
+
+#include "core/divider.h"
+#include "cuda/runtime.h"
+#include "cuda/tuning.h"
+#include "cuda/units.cuh"
+#include "cuda/unpad.h"
+
+namespace pyops::cuda {
+namespace {
+
+// Every axis has length 2 or more, so this serves any gradient of fewer than 2^33 cells.
+constexpr int kMaxAxes = 32;
+
+struct CellArgs {
+  struct Step {
+    FoldedAxis<int64_t> folded;
+    Divider<uint64_t> extent;
+    int64_t dx_stride;
+    int64_t grad_stride;
+  };
+
+  char* dx;
+  const char* grad;
+  uint64_t count;
+  int rank;
+  Step steps[kMaxAxes];  // innermost first
+};
+
+template <class T>
+__global__ void __launch_bounds__(kBlockThreads)
+    unpad_cells(const __grid_constant__ CellArgs args) {
+  uint64_t rest = uint64_t{blockIdx.x} * kBlockThreads + threadIdx.x;
+  if (rest >= args.count) return;
+  // The axes on which the cell has several sources.
+  struct Open {
+    Sources<int64_t> first;
+    Sources<int64_t> now;
+    int64_t stride;
+  } open[kMaxAxes];
+  int open_count = 0;
+  char* dx = args.dx;
+  const char* grad = args.grad;
+#pragma unroll 1
+  for (int k = 0; k < args.rank; ++k) {
+    const CellArgs::Step& step = args.steps[k];
+    const int64_t index = step.extent.split(rest);
+    dx += index * step.dx_stride;
+    if (step.folded.is_plain(index)) {
+      grad += (step.folded.before + index) * step.grad_stride;
+    } else {
+      const Sources<int64_t> sources = step.folded.sources(index);
+      open[open_count++] = {sources, sources, step.grad_stride};
+    }
+  }
+  const auto read = [](const char* cell) {
+    return number_cast<double>(load_number_if<T>(true, cell));
+  };
+  double sum = open_count == 0 ? read(grad) : -0.0;
+  for (int carried = 0; carried < open_count;) {
+    const char* row = grad;
+    for (int k = 1; k < open_count; ++k) row += open[k].now.position * open[k].stride;
+    const int64_t stride = open[0].stride;
+    for (auto s = open[0].first; s.valid(); s.next()) sum += read(row + s.position * stride);
+    for (carried = 1; carried < open_count; ++carried) {
+      Open& axis = open[carried];
+      axis.now.next();
+      if (axis.now.valid()) break;
+      axis.now = axis.first;
+    }
+  }
+  *reinterpret_cast<T*>(dx) = number_cast<T>(sum);
+}
+
+class UnpadLauncher final : public Launcher {
+ public:
+  explicit UnpadLauncher(const UnpadLayout& layout)
+      : rows_(plan_unpad_rows(layout)),
+        dx_offset_(layout.dx_offset),
+        grad_offset_(layout.grad_offset) {
+    args_.count = layout.count();
+    args_.rank = layout.axes.size();
+    for (int k = 0; k < args_.rank && k < kMaxAxes; ++k) {
+      const Axis& axis = layout.axes[args_.rank - 1 - k];
+      args_.steps[k] = {FoldedAxis<int64_t>(axis), Divider<uint64_t>(axis.extent), axis.in_stride,
+                        axis.out_stride};
+    }
+    kernel_ = visit_float(layout.dtype,
+                          [](auto tag) { return unpad_cells<typename decltype(tag)::type>; });
+  }
+
+  void run(char* const* given, const Context& context) const override {
+    const DeviceScope scope(context.device);
+    char* const operands[] = {given[0] + dx_offset_, given[1] + grad_offset_};
+    if (rows_ && misalignment(operands[0], sizeof(uint4)) == 0)
+      return rows_->run(operands, context);
+    if (args_.rank > kMaxAxes) {
+      fail(Status::unsupported, "grad has ", args_.rank, " axes that cannot be merged; CUDA takes ",
+           kMaxAxes);
+    }
+    CellArgs args = args_;
+    args.dx = operands[0];
+    args.grad = operands[1];
+    launch(kernel_, {divide_up(args.count, kBlockThreads), kBlockThreads}, context.stream, args);
+  }
+
+ private:
+  std::unique_ptr<const Launcher> rows_;
+  int64_t dx_offset_;
+  int64_t grad_offset_;
+  CellArgs args_{};
+  void (*kernel_)(CellArgs);
+};
+
+}  // namespace
+
+std::unique_ptr<const Launcher> plan_unpad(const UnpadLayout& layout) {
+  return std::make_unique<UnpadLauncher>(layout);
+}
+
+}  // namespace pyops::cuda

@@ -1,0 +1,268 @@
+// The gradient of pad for dense rows. The flat dx is cut into aligned 16-byte vectors. Most lie in
+// a row with one source row: they take a wide load, and near the row's ends a few cells of its
+// pads. The others sum their rows and sources in loops.
+
+#include <algorithm>
+
+#include "core/divider.h"
+#include "cuda/runtime.h"
+#include "cuda/tuning.h"
+#include "cuda/units.cuh"
+#include "cuda/unpad.h"
+
+namespace pyops::cuda {
+namespace {
+
+constexpr int kOuterAxes = 4;
+
+// Offsets and sizes count elements.
+struct RowArgs {
+  struct Outer {
+    Divider<uint32_t> extent;
+    FoldedAxis<uint32_t> folded;
+    uint32_t stride;
+  };
+
+  // A pad adds to the columns from `first` on: from position origin + slope * column, or in edge
+  // mode from `terms` positions that begin at `origin`.
+  struct Pad {
+    int first;
+    int columns;
+    int origin;
+    int terms;
+  };
+
+  char* dx;
+  const char* grad;
+  uint32_t count;
+  uint32_t readable;  // offsets from 1 whose wide loads stay inside the gradient
+  Divider<uint32_t> width;
+  int before;
+  int slope;
+  Pad pads[2];
+  int rank;
+  Outer outer[kOuterAxes];  // innermost first
+};
+
+// The sums of one vector. Its cell j is in column `column + j` of a row.
+template <class T>
+struct Sums {
+  using F = Computed<T>;
+  static constexpr int V = kUnitsPerVector<T>;
+
+  F cells[V];
+
+  template <int kSlope>
+  __device__ __forceinline__ void add_run(const T* run, int low, int high) {
+    T loaded[V];
+#pragma unroll
+    for (int j = 0; j < V; ++j) {
+      loaded[j] = load_number_if<T>((j >= low) & (j < high), run + kSlope * j);
+    }
+#pragma unroll
+    for (int j = 0; j < V; ++j) cells[j] += number_cast<F>(loaded[j]);
+  }
+
+  __device__ __forceinline__ void add_pads(const RowArgs& args, const T* row, int column) {
+    const auto meets = [&](const RowArgs::Pad& pad) {
+      return (pad.first < column + V) & (column < pad.first + pad.columns);
+    };
+    // Lanes at either end of their rows go through this together.
+    const int stop = meets(args.pads[1]) ? 2 : 1;
+#pragma unroll 1
+    for (int side = meets(args.pads[0]) ? 0 : 1; side < stop; ++side) {
+      const RowArgs::Pad pad = side == 0 ? args.pads[0] : args.pads[1];
+      const int low = pad.first - column;
+      if (args.slope > 0) {
+        add_run<1>(row + (pad.origin + column), low, low + pad.columns);
+      } else if (args.slope < 0) {
+        add_run<-1>(row + (pad.origin - column), low, low + pad.columns);
+      } else {
+        F sum = 0;
+#pragma unroll 1
+        for (int k = 0; k < pad.terms; ++k) {
+          sum += number_cast<F>(load_number_if<T>(true, row + pad.origin + k));
+        }
+#pragma unroll
+        for (int j = 0; j < V; ++j) cells[j] += j == low ? sum : 0;
+      }
+    }
+  }
+
+  // Adds every source of a row, over the outer axes up to K.
+  template <int K>
+  __device__ __forceinline__ void add_rows(const RowArgs& args, const uint32_t (&index)[kOuterAxes],
+                                           const T* row, int column) {
+    if constexpr (K < 0) {
+      add_run<1>(row + (args.before + column), -column, args.width.divisor - column);
+      add_pads(args, row, column);
+    } else {
+      const RowArgs::Outer& axis = args.outer[K];
+#pragma unroll 1
+      for (auto s = axis.folded.sources(index[K]); s.valid(); s.next()) {
+        add_rows<K - 1>(args, index, row + s.position * axis.stride, column);
+      }
+    }
+  }
+
+  __device__ __forceinline__ void store(const RowArgs& args, uint32_t flat, bool whole) const {
+    Pack<T, V> pack = rounded_pack<V, T>(cells);
+    T* const to = reinterpret_cast<T*>(args.dx) + flat;
+    if (whole) return void(*reinterpret_cast<Pack<T, V>*>(to) = pack);
+#pragma unroll
+    for (int j = 0; j < V; ++j) store_if(flat + j < args.count, to + j, pack.cells[j]);
+  }
+};
+
+template <class T>
+__device__ __forceinline__ void sum_any_vector(const RowArgs& args, uint32_t flat) {
+  constexpr int V = Sums<T>::V;
+  Sums<T> sums{};
+  uint32_t row = flat;
+  const int width = args.width.divisor;
+  const int cells = min(args.count - flat, uint32_t{V});
+#pragma unroll 1
+  for (int column = args.width.split(row); -column < cells; column -= width, ++row) {
+    uint32_t index[kOuterAxes];
+    uint32_t rest = row;
+#pragma unroll
+    for (int k = 0; k < kOuterAxes; ++k) index[k] = args.outer[k].extent.split(rest);
+    sums.template add_rows<kOuterAxes - 1>(args, index, reinterpret_cast<const T*>(args.grad),
+                                           column);
+  }
+  sums.store(args, flat, cells == V);
+}
+
+#ifndef XN
+#define XN 2
+#endif
+#ifndef XB
+#define XB
+#endif
+template <class T>
+__global__ void __launch_bounds__(kBlockThreads XB)
+    unpad_rows(const __grid_constant__ RowArgs args) {
+  constexpr int V = Sums<T>::V;
+  constexpr int N = XN;
+  const T* const grad = reinterpret_cast<const T*>(args.grad);
+  const uint32_t lane = threadIdx.x % kWarpThreads;
+  const uint32_t start = ((blockIdx.x * kBlockThreads + threadIdx.x - lane) * N + lane) * V;
+  const auto flat = [&](int j) { return start + j * kWarpThreads * V; };
+
+  uint32_t rest[N];
+  uint32_t column[N];
+  uint32_t offset[N];
+  bool plain[N];
+#pragma unroll
+  for (int j = 0; j < N; ++j) {
+    rest[j] = flat(j);
+    column[j] = args.width.split(rest[j]);
+    offset[j] = 0;
+    plain[j] = (flat(j) < args.count) & (column[j] + V <= args.width.divisor);
+  }
+#pragma unroll
+  for (int k = 0; k < kOuterAxes; ++k) {
+    if (k >= args.rank) continue;
+    const RowArgs::Outer& axis = args.outer[k];
+#pragma unroll
+    for (int j = 0; j < N; ++j) {
+      const uint32_t index = axis.extent.split(rest[j]);
+      offset[j] += (axis.folded.before + index) * axis.stride;
+      plain[j] &= axis.folded.is_plain(index);
+    }
+  }
+  UnalignedVector<Word<sizeof(T)>> loads[N];
+  uint32_t shift[N];
+#pragma unroll
+  for (int j = 0; j < N; ++j) {
+    const uint32_t own = offset[j] + args.before + column[j];
+    plain[j] &= own - 1 < args.readable;
+    shift[j] = loads[j].load(plain[j], reinterpret_cast<const Word<sizeof(T)>*>(grad + own));
+  }
+
+  uint32_t others = 0;
+#pragma unroll
+  for (int j = 0; j < N; ++j) {
+    others |= (!plain[j] & (flat(j) < args.count)) << j;
+    if (!plain[j]) continue;
+    Sums<T> sums{};
+    sums.add_pads(args, grad + offset[j], column[j]);
+    const auto own = bit_cast<Pack<T, V>>(loads[j].vector(shift[j]));
+#pragma unroll
+    for (int i = 0; i < V; ++i) sums.cells[i] += number_cast<Computed<T>>(own.cells[i]);
+    sums.store(args, flat(j), true);
+  }
+#pragma unroll 1
+  for (; others != 0; others &= others - 1) sum_any_vector<T>(args, flat(__ffs(others) - 1));
+}
+
+// Describes the pad that has `width` positions from `position` on.
+RowArgs::Pad row_pad(const Axis& row, int64_t position, int64_t width) {
+  if (width == 0) return {INT32_MAX / 2, 0, 0, 0};
+  const int source = row.segment_at(position).source;
+  if (row.mode == Mode::edge) return {source, 1, int(position), int(width)};
+  if (row.mode == Mode::wrap) return {source, int(width), int(position - source), 0};
+  return {int(source - width + 1), int(width), int(position + source), 0};
+}
+
+class RowsLauncher final : public Launcher {
+ public:
+  RowsLauncher(const UnpadLayout& layout, int64_t grad_cells) {
+    const Axis& row = layout.axes.back();
+    const int vector = sizeof(uint4) / layout.dtype.size;
+    args_.count = layout.count();
+    args_.readable = std::max<int64_t>(grad_cells - vector - 1, 0);
+    args_.width = Divider<uint32_t>(row.extent);
+    args_.before = row.before;
+    args_.slope = row.mode == Mode::edge ? 0 : row.mode == Mode::wrap ? 1 : -1;
+    args_.pads[0] = row_pad(row, 0, row.before);
+    args_.pads[1] = row_pad(row, row.before + row.extent, row.after);
+    args_.rank = layout.axes.size() - 1;
+    for (int k = 0; k < args_.rank; ++k) {
+      const Axis& axis = layout.axes[args_.rank - 1 - k];
+      args_.outer[k] = {Divider<uint32_t>(axis.extent), FoldedAxis<uint32_t>(axis),
+                        static_cast<uint32_t>(axis.out_stride / layout.dtype.size)};
+    }
+    blocks_ = divide_up(args_.count, kBlockThreads * XN * vector);
+    kernel_ = visit_float(layout.dtype,
+                          [](auto tag) { return unpad_rows<typename decltype(tag)::type>; });
+  }
+
+  void run(char* const* operands, const Context& context) const override {
+    RowArgs args = args_;
+    args.dx = operands[0];
+    args.grad = operands[1];
+    launch(kernel_, {blocks_, kBlockThreads}, context.stream, args);
+  }
+
+ private:
+  RowArgs args_{};
+  int64_t blocks_;
+  void (*kernel_)(RowArgs);
+};
+
+}  // namespace
+
+std::unique_ptr<const Launcher> plan_unpad_rows(const UnpadLayout& layout) {
+  constexpr int64_t kLimit = INT32_MAX - (1 << 20);
+  const int64_t size = layout.dtype.size;
+  const Axis& row = layout.axes.back();
+  const bool narrow_pads = row.mode == Mode::edge || std::max(row.before, row.after) < row.extent;
+  if (layout.axes.size() > kOuterAxes + 1 || row.out_stride != size || !narrow_pads) return nullptr;
+  int64_t dx_bytes = size;
+  int64_t grad_bytes = size;
+  double most_terms = 1;
+  for (auto axis = layout.axes.rbegin(); axis != layout.axes.rend(); ++axis) {
+    if (axis->extent > 1 && axis->in_stride != dx_bytes) return nullptr;
+    if (axis->out_stride < 0 || axis->length() > kLimit / 2) return nullptr;
+    dx_bytes *= axis->extent;
+    grad_bytes += (axis->length() - 1) * axis->out_stride;
+    const int64_t pads = axis->before + axis->after;
+    most_terms *= 1 + (axis->mode == Mode::edge ? pads : divide_up(pads, axis->extent));
+  }
+  if (std::max(dx_bytes, grad_bytes) / size > kLimit || most_terms > kMostSingleTerms)
+    return nullptr;
+  return std::make_unique<RowsLauncher>(layout, grad_bytes / size);
+}
+
+}  // namespace pyops::cuda

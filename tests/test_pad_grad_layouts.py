@@ -1,0 +1,93 @@
+"""pad_grad on each kernel, and faults that other libraries have had."""
+
+import hypothesis
+import hypothesis.strategies as st
+import ml_dtypes
+import numpy as np
+import pytest
+
+import pyops
+from tests.cases.pad import MODES
+from tests.cases.pad_grad import reference, sample_for
+from tests.support.data import assert_close, assert_same_values, random_numbers
+from tests.support.gradients import numeric_gradient
+from tests.support.threads import assert_repeatable
+
+LAYOUTS = {
+    "even planes": ((3, 16, 64), [(0, 0), (1, 1), (1, 1)]),
+    "odd planes": ((5, 9, 37), [(0, 0), (3, 2), (2, 3)]),
+    "small planes": ((70, 5, 3), [(0, 0), (1, 2), (2, 1)]),
+    "long rows": ((3, 5000), [(0, 0), (200, 300)]),
+    "one side": ((4, 40), [(2, 0), (0, 11)]),
+    "channels last": ((2, 5, 6, 24), [(0, 0), (1, 1), (2, 2), (0, 0)]),
+    "pixels": ((2, 9, 11, 3), [(0, 0), (1, 1), (2, 2), (0, 0)]),
+    "volumes": ((2, 4, 5, 16), [(0, 0), (1, 1), (7, 1), (1, 1)]),
+}
+
+
+def check(device, sample, arrangement="dense"):
+    dx = sample(pyops.pad_grad, lambda grad: device.put(grad, arrangement))
+    assert_same_values(device.download(dx), sample(reference))
+
+
+@pytest.mark.parametrize(("shape", "widths"), LAYOUTS.values(), ids=LAYOUTS)
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+def test_sums(shape, widths, mode, dtype, device):
+    for arrangement in "dense", "offset by an element", "pitched":
+        check(device, sample_for(shape, dtype, widths, mode), arrangement)
+
+
+_AXIS = st.tuples(
+    st.integers(1, 20), st.integers(-3, 12), st.integers(-3, 12), st.sampled_from(MODES)
+)
+
+
+@hypothesis.given(axes=st.lists(_AXIS, min_size=1, max_size=3), dtype=st.sampled_from(["f2", "f4"]))
+def test_random_layouts(axes, dtype, device):
+    hypothesis.assume(all(n + min(before, 0) + min(after, 0) > 0 for n, before, after, _ in axes))
+    shape, before, after, modes = zip(*axes, strict=True)
+    check(device, sample_for(shape, dtype, list(zip(before, after, strict=True)), modes))
+
+
+def test_known_sums(device):
+    dx = pyops.pad_grad(device.put(np.arange(1.0, 9)), 2, "reflect")
+    assert device.download(dx).tolist() == [3, 14, 13, 6]
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
+def test_sums_of_a_half_type_do_not_stall(dtype, device):
+    dx = pyops.pad_grad(device.put(np.ones(4097, dtype)), (4095, 0), "edge")
+    assert device.download(dx).tolist() == [4096, 1]
+
+
+def test_a_nan_stays_in_its_cell(device):
+    grad = np.ones((10, 34), "f4")
+    grad[0, 5], grad[3, 33], grad[9, 0] = np.nan, np.inf, np.nan
+    for mode in MODES:
+        dx = device.download(pyops.pad_grad(device.put(grad), 1, mode))
+        np.testing.assert_array_equal(dx, reference(grad, 1, mode))
+
+
+def test_a_broadcast_gradient_counts_the_copies(device):
+    dx = pyops.pad_grad(device.broadcast(np.float32(1), (4, 6)), 1, "edge")
+    assert device.download(dx).tolist() == [[4, 2, 2, 4]] * 2
+
+
+@pytest.mark.parametrize(
+    ("shape", "width"), [((40, 66, 66), 1), ((200_001,), 90_000), ((500, 501), 5)]
+)
+@pytest.mark.parametrize("mode", ["edge", "symmetric"])
+def test_sums_have_the_same_bits_every_time(shape, width, mode, device):
+    grad = random_numbers(shape, "f4")
+    on_device = device.put(grad)
+    dx = assert_repeatable(lambda: device.download(pyops.pad_grad(on_device, width, mode)))
+    assert_close(dx, reference(grad, width, mode))
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_the_gradient_matches_finite_differences(mode):
+    x, widths = random_numbers((4, 3), "f8"), [(-1, 5), (7, 2)]
+    grad = random_numbers((8, 12), "f8")
+    expected = numeric_gradient(lambda v: pyops.pad(v, widths, mode), x, grad)
+    np.testing.assert_allclose(pyops.pad_grad(grad, widths, mode), expected, atol=1e-7)
