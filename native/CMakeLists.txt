@@ -26,6 +26,7 @@ add_library(pyops SHARED
   ops/index_sample.cpp
   ops/library.cpp
   ops/lrn.cpp
+  ops/ndarrays.cpp
   ops/pad.cpp
   ops/pad_batch.cpp
   ops/pad_constant.cpp
@@ -48,15 +49,9 @@ set_source_files_properties(cpu/extension.cpp PROPERTIES COMPILE_OPTIONS -ffp-co
 
 # Keep these calls in rising order: where two sets instantiate the same standard template, the
 # linker takes the first.
-function(add_cpu_kernels isa)
-  add_library(pyops_${isa} OBJECT
-    cpu/kernels/fold.cpp
-    cpu/kernels/gather.cpp
-    cpu/kernels/map.cpp
-    cpu/kernels/remap.cpp
-    cpu/kernels/statistic.cpp
-    cpu/kernels/unpad.cpp
-    cpu/kernels/window.cpp)
+function(add_cpu_kernels isa kernels)
+  list(TRANSFORM kernels REPLACE ".+" "cpu/kernels/\\0.cpp")
+  add_library(pyops_${isa} OBJECT ${kernels})
   target_include_directories(pyops_${isa} PRIVATE .)
   target_compile_definitions(pyops_${isa} PRIVATE PYOPS_ISA=${isa})
   # These let square roots and selections vectorise, and change no result.
@@ -68,11 +63,12 @@ endfunction()
 set_source_files_properties(cpu/kernels/window.cpp PROPERTIES
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 
-add_cpu_kernels(baseline)
+set(kernels fold gather map remap statistic unpad window)
+add_cpu_kernels(baseline "${kernels}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   set(avx2 -mavx2 -mfma -mf16c)
-  add_cpu_kernels(avx2 ${avx2})
-  add_cpu_kernels(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  add_cpu_kernels(avx2 "${kernels}" ${avx2})
+  add_cpu_kernels(avx512 "map;window" ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 endif()
 
 if(PYOPS_HAS_CUDA)
@@ -99,6 +95,7 @@ if(PYOPS_HAS_CUDA)
     cuda/streams.cpp
     cuda/unpad.cu
     cuda/unpad_rows.cu
+    cuda/unpad_staged.cu
     cuda/window.cu
     cuda/window_rows.cu
     cuda/window_strips.cu)

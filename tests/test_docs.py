@@ -42,8 +42,29 @@ def test_the_guide_quotes_the_code_as_it_stands():
         assert quote in (ROOT / path).read_text(), path
 
 
+def run_example(name, *arguments):
+    return run_python(f"""
+        import runpy, sys
+        sys.argv[1:] = {list(map(str, arguments))}
+        runpy.run_path("examples/{name}.py", run_name="__main__")
+    """)
+
+
 def test_photograph_example():
     pytest.importorskip("skimage")
-    program = "import runpy; runpy.run_path('examples/pad_photograph.py', run_name='__main__')"
     devices = 2 if pyops.cuda.is_available() else 1
-    assert run_python(program).count("equal to numpy.pad") == 5 * devices
+    assert run_example("pad_photograph").count("equal to numpy.pad") == 5 * devices
+
+
+def test_the_picture_of_the_modes_can_be_drawn(tmp_path):
+    pytest.importorskip("skimage")
+    run_example("draw_modes", tmp_path / "modes.jpg")
+    assert (tmp_path / "modes.jpg").stat().st_size > 20_000
+
+
+def test_heat_equation_example():
+    assert "matches the exact decay" in run_example("heat_equation")
+
+
+def test_audio_example():
+    assert "(6, 480000)" in run_example("batch_audio")

@@ -150,6 +150,53 @@ def test_a_wide_value_survives_graph_replay(torch):
     assert out.numpy().tolist() == [b"a", b"wide" * 20]
 
 
+def test_tables_and_constants_survive_graph_replay(torch):
+    rows = [torch.zeros(1 + n % 7, device="cuda") for n in range(3000)]
+    value, image = torch.zeros((), device="cuda"), torch.zeros(1, 2, device="cuda")
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        batch = pyops.pad_batch(rows, constant=value)
+        framed = pyops.pad(image, (0, 1), constant=[3, 4], axes=0)
+        means = pyops.pad(batch, (0, 1), "mean", axes=1)
+        ramp = pyops.pad(image, (0, 1), "linear_ramp", axes=0)
+    pyops.pad_batch(rows[::-1])  # would take the first table's memory, had it been freed
+    for fill in 8, 15:
+        value.fill_(fill)
+        for array in (*rows[:2], image):
+            array.fill_(1)
+        graph.replay()
+        assert batch[:3].tolist() == [[1] + [fill] * 6, [1] * 2 + [fill] * 5, [0] * 3 + [fill] * 4]
+        assert means[0, -1] == (1 + 6 * fill) / 7
+    assert (framed.tolist(), ramp.tolist()) == ([[1, 1], [3, 4]], [[1, 1], [0, 0]])
+
+
+def test_a_constant_or_a_batch_does_not_wait_for_the_stream(torch):
+    side = torch.cuda.Stream()
+    rows = [torch.ones(1 + n % 7, device="cuda") for n in range(3000)]
+
+    def calls(x):
+        padded = pyops.pad(x[:2], 1, constant=x[5]), pyops.pad(x[:1], 1, constant=[7, 8, 9])
+        return *padded, pyops.pad_batch(rows, constant=x[3])[0]
+
+    with torch.cuda.stream(side):
+        calls(torch.zeros(COUNT, device="cuda"))  # loading a kernel would wait for the device
+    x = late_range(torch, side)
+    with torch.cuda.stream(side):
+        torch.cuda._sleep(1_000_000_000)
+        results = calls(x)
+        assert not side.query()
+        assert [r.tolist() for r in results] == [[5, 0, 1, 5], [7, 0, 9], [1] + [3] * 6]
+
+
+def test_a_batch_is_one_launch_and_one_copy(torch):
+    rows = [torch.ones(1 + n % 7, device="cuda") for n in range(3000)]
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        pyops.pad_batch(rows)
+        torch.cuda.synchronize()
+    on_device = [e for e in profile.events() if e.device_type == torch.autograd.DeviceType.CUDA]
+    assert len(on_device) == 2
+
+
 def test_events(torch):
     stream, other, start, end = cuda.Stream(), cuda.Stream(), cuda.Event(), cuda.Event()
     start.record(stream)

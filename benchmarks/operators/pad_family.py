@@ -79,7 +79,8 @@ def halo(case: Case, machine: Machine) -> Workload:
 
 
 def batch(case: Case, machine: Machine) -> Workload:
-    lengths = np.random.default_rng(0).integers(*case["lengths"], case["count"], endpoint=True)
+    shortest, longest = case["lengths"]
+    lengths: Any = np.random.default_rng(0).integers(shortest, longest + 1, case["count"])
 
     def stacked(*arrays: Any) -> Any:
         return np.stack([np.pad(a, (0, lengths.max() - len(a))) for a in arrays])

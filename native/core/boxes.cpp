@@ -68,6 +68,11 @@ RemapLayout box_remap(const RemapLayout& padded, const ConstantBox& box, const i
   return layout;
 }
 
+RemapLayout interior_of(RemapLayout padded) {
+  for (Axis& axis : padded.axes) keep_to_interior(padded, axis);
+  return padded;
+}
+
 std::vector<RemapLayout> halo_remaps(const RemapLayout& padded) {
   RemapLayout rest = padded;
   rest.in_offset = padded.out_offset;

@@ -22,7 +22,11 @@ std::vector<ConstantBox> constant_boxes(const RemapLayout& padded);
 // there are none, from the fill value.
 RemapLayout box_remap(const RemapLayout& padded, const ConstantBox& box, const int64_t* strides);
 
-// The remaps that write all other cells of the pads, from the interior of the same array.
+// The remap that writes no pad.
+RemapLayout interior_of(RemapLayout padded);
+
+// The remaps that write the cells of the pads that are in no box, from the interior of the same
+// array.
 std::vector<RemapLayout> halo_remaps(const RemapLayout& padded);
 
 }  // namespace pyops

@@ -8,7 +8,7 @@
 namespace pyops {
 
 struct Extension {
-  enum Rule : int32_t { repeat, ramp, odd_reflect, odd_symmetric };
+  enum Rule : int32_t { repeat, ramp, mirror };
 
   // Offsets count bytes from a line's start.
   struct Side {
@@ -20,6 +20,7 @@ struct Extension {
 
   DType dtype;  // real
   Rule rule;
+  int32_t repeats_edge;  // a mirror begins with the edge cell, as in symmetric mode
   Side sides[2];
 
   // NumPy multiplies and divides in another order if any ramp of a side is flat. That decides which
@@ -29,23 +30,35 @@ struct Extension {
     return (to_double(*reinterpret_cast<const T*>(line + side.edge)) - side.end) / side.count == 0;
   }
 
-  // Writes the cell that is `distance` from the edge.
+  // Calls visit(the rule as a constant), so that a loop need not ask for it.
+  template <class Visit>
+  PYOPS_INLINE void visit_rule(Visit&& visit) const {
+    if (rule == repeat) return visit(std::integral_constant<Rule, repeat>{});
+    if (rule == ramp) return visit(std::integral_constant<Rule, ramp>{});
+    visit(std::integral_constant<Rule, mirror>{});
+  }
+
+  // The value of a ramp that is `place` cells from its end.
   template <class T>
-  PYOPS_INLINE void write(char* line, const Side& side, int64_t distance, bool any_flat) const {
-    char* const at = line + side.edge;
-    const T edge = *reinterpret_cast<const T*>(at);
-    T& cell = *reinterpret_cast<T*>(at + distance * side.step);
-    if (rule == repeat) {
+  static PYOPS_INLINE T ramp_value(T edge, const Side& side, double place, bool any_flat) {
+    const double rise = to_double(edge) - side.end;
+    const double count = side.count;
+    const double value = side.end + (any_flat ? unfused_product(rise, place / count)
+                                              : unfused_product(place, rise / count));
+    return from_double<T>(std::is_integral_v<T> ? floor(value) : value);
+  }
+
+  // Writes the cell that is `distance` from an edge cell. `step` is the side's.
+  template <Rule kRule, class T>
+  PYOPS_INLINE void write(char* at, T edge, const Side& side, int64_t step, int64_t distance,
+                          bool any_flat) const {
+    T& cell = *reinterpret_cast<T*>(at + distance * step);
+    if constexpr (kRule == repeat) {
       cell = edge;
-    } else if (rule == ramp) {
-      const double rise = to_double(edge) - side.end;
-      const double place = side.count - distance;
-      const double value = side.end + unfused_product(any_flat ? rise : place,
-                                                      (any_flat ? place : rise) / side.count);
-      cell = from_double<T>(std::is_integral_v<T> ? floor(value) : value);
+    } else if constexpr (kRule == ramp) {
+      cell = ramp_value(edge, side, side.count - distance, any_flat);
     } else {
-      const int64_t inward = distance - (rule == odd_symmetric);
-      cell = mirrored(edge, *reinterpret_cast<const T*>(at - inward * side.step));
+      cell = mirrored(edge, *reinterpret_cast<const T*>(at - (distance - repeats_edge) * step));
     }
   }
 

@@ -38,4 +38,10 @@ int64_t UnpadLayout::count() const {
   return cells;
 }
 
+int64_t UnpadLayout::grad_reach() const {
+  int64_t bytes = dtype.size;
+  for (const Axis& axis : axes) bytes += (axis.length() - 1) * axis.out_stride;
+  return bytes;
+}
+
 }  // namespace pyops

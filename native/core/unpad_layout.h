@@ -83,6 +83,9 @@ struct UnpadLayout {
   UnpadLayout(const RemapLayout& pad, DType real);
 
   int64_t count() const;
+
+  // The bytes from the gradient's first cell to the end of its last.
+  int64_t grad_reach() const;
 };
 
 }  // namespace pyops

@@ -7,23 +7,41 @@
 namespace pyops::cpu {
 namespace {
 
+// Calls loop(stride), with a constant for a dense stride, so that the compiler can vectorise.
+template <class T, class Loop>
+PYOPS_INLINE void with_stride(int64_t stride, Loop loop) {
+  constexpr int64_t kSize = sizeof(T);
+  if (stride == kSize) return loop(kSize);
+  if (stride == -kSize) return loop(-kSize);
+  loop(stride);
+}
+
 // Writes the cells from `near` to `far` of the edge, in lines [line, stop).
-template <class T>
+template <Extension::Rule kRule, class T>
 void extend_lines(const Extension extension, const Extension::Side side, bool any_flat,
                   const Walk& lines, char* first, int64_t line, int64_t stop, int64_t near,
                   int64_t far) {
   const bool side_by_side = lie_side_by_side(lines, side.step);
   for (Cursor cursor(lines, line); line < stop;) {
-    char* const start = first + cursor.offset();
-    const int64_t stride = cursor.stride();
+    char* const edges = first + cursor.offset() + side.edge;
     const int64_t run = side_by_side ? std::min({stop - line, cursor.run(), kLinesPerTile}) : 1;
     if (run == 1) {
-      for (int64_t at = near; at <= far; ++at) extension.write<T>(start, side, at, any_flat);
+      const T edge = *reinterpret_cast<const T*>(edges);
+      with_stride<T>(side.step, [=](int64_t step) __attribute__((always_inline)) {
+        for (int64_t at = near; at <= far; ++at) {
+          extension.write<kRule>(edges, edge, side, step, at, any_flat);
+        }
+      });
     } else {
-      for (int64_t at = near; at <= far; ++at) {
-        for (int64_t k = 0; k < run; ++k)
-          extension.write<T>(start + k * stride, side, at, any_flat);
-      }
+      with_stride<T>(cursor.stride(), [=](int64_t stride) __attribute__((always_inline)) {
+        for (int64_t at = near; at <= far; ++at) {
+          for (int64_t k = 0; k < run; ++k) {
+            char* const edge = edges + k * stride;
+            extension.write<kRule>(edge, *reinterpret_cast<const T*>(edge), side, side.step, at,
+                                   any_flat);
+          }
+        }
+      });
     }
     cursor.advance(run);
     line += run;
@@ -44,9 +62,12 @@ void extend_side(const Extension& extension, const Extension::Side& side, const 
   // A cell costs about as much as copying 16 bytes.
   parallel_for(by_lines ? lines.count : side.count, lines.count * side.count * 16,
                [&](int64_t begin, int64_t end) {
-                 extend_lines<T>(extension, side, any_flat, lines, first, by_lines ? begin : 0,
-                                 by_lines ? end : lines.count, by_lines ? 1 : begin + 1,
-                                 by_lines ? side.count : end);
+                 extension.visit_rule([&](auto rule) {
+                   extend_lines<decltype(rule)::value, T>(
+                       extension, side, any_flat, lines, first, by_lines ? begin : 0,
+                       by_lines ? end : lines.count, by_lines ? 1 : begin + 1,
+                       by_lines ? side.count : end);
+                 });
                });
 }
 

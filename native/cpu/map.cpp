@@ -10,7 +10,7 @@ namespace pyops::cpu {
 void map(int instance, const MapLayout& layout, char* const* operands) {
   int64_t cell_bytes = 0;
   for (const MapLayout::Operand& operand : layout.operands) cell_bytes += operand.size;
-  const auto kernel = PYOPS_ACTIVE_KERNEL(map_cells);
+  const auto kernel = PYOPS_WIDEST_KERNEL(map_cells);
   // Whole chunks, so that the same cells meet a loop's scalar end for any number of threads.
   parallel_for(divide_up(layout.count, kChunkCells), layout.count * cell_bytes / 2,
                [&](int64_t begin, int64_t end) {

@@ -51,7 +51,7 @@ int64_t WindowStream::buffer_cells() const {
 }
 
 void WindowStream::run(char* const* pointers) const {
-  const auto kernel = PYOPS_ACTIVE_KERNEL(window_cells);
+  const auto kernel = PYOPS_WIDEST_KERNEL(window_cells);
   const int64_t cell_bytes = std::max(layout.dtype.size, 4);
   // One more block lets the kernel align them.
   const int64_t size = (kWindowBuffers * buffer_cells() + kWindowBlockCells) * cell_bytes;

@@ -42,9 +42,13 @@ __global__ void __launch_bounds__(kBlockThreads)
   const int64_t place = (args.side_by_side ? outer : inner) - args.extension.sides[0].count;
   const int side = place >= 0;
   const bool any_flat = args.extension.rule == Extension::ramp && args.any_flat[side];
+  const Extension::Side& own = args.extension.sides[side];
   visit_real(args.extension.dtype, [&](auto tag) {
-    args.extension.write<typename decltype(tag)::type>(line, args.extension.sides[side],
-                                                       side ? place + 1 : -place, any_flat);
+    const auto edge = *reinterpret_cast<const typename decltype(tag)::type*>(line + own.edge);
+    args.extension.visit_rule([&](auto rule) {
+      args.extension.write<decltype(rule)::value>(line + own.edge, edge, own, own.step,
+                                                  side ? place + 1 : -place, any_flat);
+    });
   });
 }
 

@@ -1,11 +1,9 @@
 // Chooses the kernel of pad's gradient, and holds the one for any layout: a thread sums the sources
 // of one cell, in double precision.
 
-#include "core/divider.h"
-#include "cuda/runtime.h"
-#include "cuda/tuning.h"
-#include "cuda/units.cuh"
-#include "cuda/unpad.h"
+#include <algorithm>
+
+#include "cuda/unpad.cuh"
 
 namespace pyops::cuda {
 namespace {
@@ -73,12 +71,30 @@ __global__ void __launch_bounds__(kBlockThreads)
   *reinterpret_cast<T*>(dx) = number_cast<T>(sum);
 }
 
+bool suits_tuned_kernels(const UnpadLayout& layout) {
+  constexpr int64_t kLimit = INT32_MAX - (1 << 20);
+  const int64_t size = layout.dtype.size;
+  int64_t dx_bytes = size;
+  double most_terms = 1;
+  for (auto axis = layout.axes.rbegin(); axis != layout.axes.rend(); ++axis) {
+    if (axis->extent > 1 && axis->in_stride != dx_bytes) return false;
+    if (axis->out_stride < 0 || axis->length() > kLimit / 2) return false;
+    dx_bytes *= axis->extent;
+    const int64_t pads = axis->before + axis->after;
+    most_terms *= 1 + (axis->mode == Mode::edge ? pads : divide_up(pads, axis->extent));
+  }
+  return layout.axes.back().out_stride == size && most_terms <= kMostSingleTerms &&
+         std::max(dx_bytes, layout.grad_reach()) / size <= kLimit;
+}
+
 class UnpadLauncher final : public Launcher {
  public:
   explicit UnpadLauncher(const UnpadLayout& layout)
-      : rows_(plan_unpad_rows(layout)),
-        dx_offset_(layout.dx_offset),
-        grad_offset_(layout.grad_offset) {
+      : dx_offset_(layout.dx_offset), grad_offset_(layout.grad_offset) {
+    if (suits_tuned_kernels(layout)) {
+      if (!getenv("X_T") || atoi(getenv("X_T"))) staged_ = plan_unpad_staged(layout);
+      if (!staged_) rows_ = plan_unpad_rows(layout);
+    }
     args_.count = layout.count();
     args_.rank = layout.axes.size();
     for (int k = 0; k < args_.rank && k < kMaxAxes; ++k) {
@@ -93,6 +109,7 @@ class UnpadLauncher final : public Launcher {
   void run(char* const* given, const Context& context) const override {
     const DeviceScope scope(context.device);
     char* const operands[] = {given[0] + dx_offset_, given[1] + grad_offset_};
+    if (staged_) return staged_->run(operands, context);
     if (rows_ && misalignment(operands[0], sizeof(uint4)) == 0)
       return rows_->run(operands, context);
     if (args_.rank > kMaxAxes) {
@@ -106,6 +123,7 @@ class UnpadLauncher final : public Launcher {
   }
 
  private:
+  std::unique_ptr<const Launcher> staged_;
   std::unique_ptr<const Launcher> rows_;
   int64_t dx_offset_;
   int64_t grad_offset_;

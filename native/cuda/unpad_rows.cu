@@ -4,25 +4,13 @@
 
 #include <algorithm>
 
-#include "core/divider.h"
-#include "cuda/runtime.h"
-#include "cuda/tuning.h"
-#include "cuda/units.cuh"
-#include "cuda/unpad.h"
+#include "cuda/unpad.cuh"
 
 namespace pyops::cuda {
 namespace {
 
-constexpr int kOuterAxes = 4;
-
 // Offsets and sizes count elements.
 struct RowArgs {
-  struct Outer {
-    Divider<uint32_t> extent;
-    FoldedAxis<uint32_t> folded;
-    uint32_t stride;
-  };
-
   // A pad adds to the columns from `first` on: from position origin + slope * column, or in edge
   // mode from `terms` positions that begin at `origin`.
   struct Pad {
@@ -40,8 +28,7 @@ struct RowArgs {
   int before;
   int slope;
   Pad pads[2];
-  int rank;
-  Outer outer[kOuterAxes];  // innermost first
+  OuterAxes outer;
 };
 
 // The sums of one vector. Its cell j is in column `column + j` of a row.
@@ -89,22 +76,6 @@ struct Sums {
     }
   }
 
-  // Adds every source of a row, over the outer axes up to K.
-  template <int K>
-  __device__ __forceinline__ void add_rows(const RowArgs& args, const uint32_t (&index)[kOuterAxes],
-                                           const T* row, int column) {
-    if constexpr (K < 0) {
-      add_run<1>(row + (args.before + column), -column, args.width.divisor - column);
-      add_pads(args, row, column);
-    } else {
-      const RowArgs::Outer& axis = args.outer[K];
-#pragma unroll 1
-      for (auto s = axis.folded.sources(index[K]); s.valid(); s.next()) {
-        add_rows<K - 1>(args, index, row + s.position * axis.stride, column);
-      }
-    }
-  }
-
   __device__ __forceinline__ void store(const RowArgs& args, uint32_t flat, bool whole) const {
     Pack<T, V> pack = rounded_pack<V, T>(cells);
     T* const to = reinterpret_cast<T*>(args.dx) + flat;
@@ -123,27 +94,20 @@ __device__ __forceinline__ void sum_any_vector(const RowArgs& args, uint32_t fla
   const int cells = min(args.count - flat, uint32_t{V});
 #pragma unroll 1
   for (int column = args.width.split(row); -column < cells; column -= width, ++row) {
-    uint32_t index[kOuterAxes];
-    uint32_t rest = row;
-#pragma unroll
-    for (int k = 0; k < kOuterAxes; ++k) index[k] = args.outer[k].extent.split(rest);
-    sums.template add_rows<kOuterAxes - 1>(args, index, reinterpret_cast<const T*>(args.grad),
-                                           column);
+    args.outer.for_sources(row, [&](uint32_t offset) {
+      const T* const source = reinterpret_cast<const T*>(args.grad) + offset;
+      sums.template add_run<1>(source + (args.before + column), -column, width - column);
+      sums.add_pads(args, source, column);
+    });
   }
   sums.store(args, flat, cells == V);
 }
 
-#ifndef XN
-#define XN 2
-#endif
-#ifndef XB
-#define XB
-#endif
 template <class T>
-__global__ void __launch_bounds__(kBlockThreads XB)
+__global__ void __launch_bounds__(kBlockThreads)
     unpad_rows(const __grid_constant__ RowArgs args) {
   constexpr int V = Sums<T>::V;
-  constexpr int N = XN;
+  constexpr int N = kUnpadVectorsPerThread;
   const T* const grad = reinterpret_cast<const T*>(args.grad);
   const uint32_t lane = threadIdx.x % kWarpThreads;
   const uint32_t start = ((blockIdx.x * kBlockThreads + threadIdx.x - lane) * N + lane) * V;
@@ -157,20 +121,9 @@ __global__ void __launch_bounds__(kBlockThreads XB)
   for (int j = 0; j < N; ++j) {
     rest[j] = flat(j);
     column[j] = args.width.split(rest[j]);
-    offset[j] = 0;
     plain[j] = (flat(j) < args.count) & (column[j] + V <= args.width.divisor);
   }
-#pragma unroll
-  for (int k = 0; k < kOuterAxes; ++k) {
-    if (k >= args.rank) continue;
-    const RowArgs::Outer& axis = args.outer[k];
-#pragma unroll
-    for (int j = 0; j < N; ++j) {
-      const uint32_t index = axis.extent.split(rest[j]);
-      offset[j] += (axis.folded.before + index) * axis.stride;
-      plain[j] &= axis.folded.is_plain(index);
-    }
-  }
+  args.outer.locate(rest, offset, plain);
   UnalignedVector<Word<sizeof(T)>> loads[N];
   uint32_t shift[N];
 #pragma unroll
@@ -207,23 +160,18 @@ RowArgs::Pad row_pad(const Axis& row, int64_t position, int64_t width) {
 
 class RowsLauncher final : public Launcher {
  public:
-  RowsLauncher(const UnpadLayout& layout, int64_t grad_cells) {
+  explicit RowsLauncher(const UnpadLayout& layout) {
     const Axis& row = layout.axes.back();
     const int vector = sizeof(uint4) / layout.dtype.size;
     args_.count = layout.count();
-    args_.readable = std::max<int64_t>(grad_cells - vector - 1, 0);
+    args_.readable = std::max<int64_t>(layout.grad_reach() / layout.dtype.size - vector - 1, 0);
     args_.width = Divider<uint32_t>(row.extent);
     args_.before = row.before;
     args_.slope = row.mode == Mode::edge ? 0 : row.mode == Mode::wrap ? 1 : -1;
     args_.pads[0] = row_pad(row, 0, row.before);
     args_.pads[1] = row_pad(row, row.before + row.extent, row.after);
-    args_.rank = layout.axes.size() - 1;
-    for (int k = 0; k < args_.rank; ++k) {
-      const Axis& axis = layout.axes[args_.rank - 1 - k];
-      args_.outer[k] = {Divider<uint32_t>(axis.extent), FoldedAxis<uint32_t>(axis),
-                        static_cast<uint32_t>(axis.out_stride / layout.dtype.size)};
-    }
-    blocks_ = divide_up(args_.count, kBlockThreads * XN * vector);
+    args_.outer = OuterAxes(layout, layout.axes.size() - 1);
+    blocks_ = divide_up(args_.count, kBlockThreads * kUnpadVectorsPerThread * vector);
     kernel_ = visit_float(layout.dtype,
                           [](auto tag) { return unpad_rows<typename decltype(tag)::type>; });
   }
@@ -244,25 +192,10 @@ class RowsLauncher final : public Launcher {
 }  // namespace
 
 std::unique_ptr<const Launcher> plan_unpad_rows(const UnpadLayout& layout) {
-  constexpr int64_t kLimit = INT32_MAX - (1 << 20);
-  const int64_t size = layout.dtype.size;
   const Axis& row = layout.axes.back();
   const bool narrow_pads = row.mode == Mode::edge || std::max(row.before, row.after) < row.extent;
-  if (layout.axes.size() > kOuterAxes + 1 || row.out_stride != size || !narrow_pads) return nullptr;
-  int64_t dx_bytes = size;
-  int64_t grad_bytes = size;
-  double most_terms = 1;
-  for (auto axis = layout.axes.rbegin(); axis != layout.axes.rend(); ++axis) {
-    if (axis->extent > 1 && axis->in_stride != dx_bytes) return nullptr;
-    if (axis->out_stride < 0 || axis->length() > kLimit / 2) return nullptr;
-    dx_bytes *= axis->extent;
-    grad_bytes += (axis->length() - 1) * axis->out_stride;
-    const int64_t pads = axis->before + axis->after;
-    most_terms *= 1 + (axis->mode == Mode::edge ? pads : divide_up(pads, axis->extent));
-  }
-  if (std::max(dx_bytes, grad_bytes) / size > kLimit || most_terms > kMostSingleTerms)
-    return nullptr;
-  return std::make_unique<RowsLauncher>(layout, grad_bytes / size);
+  if (layout.axes.size() > OuterAxes::kMost + 1 || !narrow_pads) return nullptr;
+  return std::make_unique<RowsLauncher>(layout);
 }
 
 }  // namespace pyops::cuda

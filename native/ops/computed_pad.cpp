@@ -80,9 +80,10 @@ class AxisSteps {
   }
 
   // Adds up to `most` cells to those that each side has.
-  void extend(Extension::Rule rule, const int64_t (&done)[2], int64_t most) {
+  void extend(Extension::Rule rule, const int64_t (&done)[2], int64_t most,
+              bool repeats_edge = false) {
     for_parts([&](DType real, int part, int64_t offset) {
-      Extension extension{real, rule, {}};
+      Extension extension{real, rule, repeats_edge, {}};
       for (const int side : {0, 1}) {
         extension.sides[side] = {
             outside(side, done[side]), side == 0 ? -axis_.out_stride : axis_.out_stride,
@@ -98,7 +99,7 @@ class AxisSteps {
     const int64_t copy = axis_.extent - skips_edge;
     for (int64_t done[] = {0, 0}; done[0] < width(0) || done[1] < width(1);) {
       const int64_t most = (done[0] + copy + done[1]) / copy * copy;
-      extend(skips_edge ? Extension::odd_reflect : Extension::odd_symmetric, done, most);
+      extend(Extension::mirror, done, most, !skips_edge);
       for (const int side : {0, 1}) done[side] = std::min(done[side] + most, width(side));
     }
   }

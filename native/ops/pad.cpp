@@ -15,7 +15,9 @@ class ComputedPad final : public Kernel {
  public:
   ComputedPad(const TypedDims& dims, const RemapLayout& layout,
               const std::vector<SideOptions>& options)
-      : interior_(layout), steps_(computed_steps(dims, layout, options)) {}
+      : whole_(layout),
+        interior_(interior_of(layout)),
+        steps_(computed_steps(dims, layout, options)) {}
 
   int64_t scratch_size(bool on_cpu) const override {
     int64_t bytes = 0;
@@ -24,12 +26,13 @@ class ComputedPad final : public Kernel {
   }
 
   void run(char* const* operands, const Context& context) const override {
-    interior_.run(operands[1], nullptr, operands[0], context);
+    (context.on_cpu() ? interior_ : whole_).run(operands[1], nullptr, operands[0], context);
     for (const auto& step : steps_) step->run(operands, context);
   }
 
  private:
-  Move interior_;  // also zeroes the pads: a dense result is written faster than its interior alone
+  Move whole_;  // also zeroes the pads, since a GPU writes a dense result faster than its interior
+  Move interior_;
   std::vector<std::unique_ptr<Kernel>> steps_;
 };
 

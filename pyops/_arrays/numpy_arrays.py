@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from pyops._arrays.kind import ArrayTable, Kind, Operand, all_same
+from pyops._arrays.kind import ArrayTable, Kind, Operand
 from pyops._arrays.layout import Layout, element_type
+from pyops._native.library import function
 from pyops.cuda._streams import StreamRef
-
-_signature = operator.attrgetter("shape", "strides", "dtype")
 
 
 def _data_offset() -> int:
@@ -31,7 +30,7 @@ def _data_offset() -> int:
 
 class NumpyArrays(Kind):
     def __init__(self) -> None:
-        self.signature = _signature
+        self.signature = operator.attrgetter("shape", "strides", "dtype")
         self.pointer_offset = _data_offset()
         self.pointer = id if self.pointer_offset else operator.attrgetter("ctypes.data")
 
@@ -55,13 +54,17 @@ class NumpyArrays(Kind):
     def describe_alike(self, arrays: list[Any], first: Operand) -> ArrayTable | None:
         if type(arrays[0]) is not np.ndarray or not self.pointer_offset:
             return None
-        shapes, strides, dtypes = zip(*map(_signature, arrays), strict=True)
-        if dtypes.count(dtypes[0]) < len(arrays) or not all_same(map(len, shapes)):
-            return None
-        fields = map(
-            ctypes.c_size_t.from_address, map(self.pointer_offset.__add__, map(id, arrays))
+        count = len(arrays)
+        pointers = np.fromiter(map(id, arrays), np.uintp, count)
+        shapes, strides = np.empty((2, count, len(first.layout.shape)), np.int64)
+        are_alike = function("pyops_private_read_ndarrays")(
+            pointers.ctypes.data,
+            count,
+            self.pointer_offset,
+            shapes.ctypes.data,
+            strides.ctypes.data,
         )
-        return ArrayTable.of(map(operator.attrgetter("value"), fields), shapes, strides)
+        return ArrayTable(pointers, shapes, strides) if are_alike else None
 
     def allocator(
         self, layout: Layout, like: Operand, stream: StreamRef | None

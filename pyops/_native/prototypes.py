@@ -26,6 +26,7 @@ PROTOTYPES: dict[str, tuple[Any, list[Any] | None]] = {
     "pyops_private_elementwise_plan": (_status, [_ptr] * 6),
     # Its one argument is a bytes object, which ctypes passes fastest with no declared types.
     "pyops_private_run": (_status, None),
+    "pyops_private_read_ndarrays": (_int, [_ptr, c_int64, c_int64, _ptr, _ptr]),
     "pyops_private_cpu_isa": (_status, [_ptr]),
     "pyops_private_cuda_build": (c_char_p, []),
     "pyops_private_advise_huge_pages": (None, [_ptr, c_int64]),

@@ -17,7 +17,7 @@ def reference(x, pad_width, mode, **keywords):
 def numbers(shape, dtype):
     """Random numbers; 64-bit integers stay below 2^40, whose sums are exact in any order."""
     x = random_numbers(shape, dtype)
-    return x >> 24 if x.dtype.kind in "iu" and x.itemsize == 8 else x
+    return np.asarray(x >> 24) if x.dtype.kind in "iu" and x.itemsize == 8 else x
 
 
 def samples(dtype):

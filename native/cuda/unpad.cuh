@@ -1,0 +1,75 @@
+#pragma once
+
+// What the two tuned kernels of pad's gradient have in common. They take a dense dx, count elements
+// in 32 bits, and sum in the type that the dtype computes in.
+
+#include "core/divider.h"
+#include "cuda/runtime.h"
+#include "cuda/tuning.h"
+#include "cuda/units.cuh"
+#include "cuda/unpad.h"
+
+namespace pyops::cuda {
+
+// These give no launcher for a layout that they cannot do. The first needs dx aligned to 16 bytes.
+std::unique_ptr<const Launcher> plan_unpad_rows(const UnpadLayout& layout);
+std::unique_ptr<const Launcher> plan_unpad_staged(const UnpadLayout& layout);
+
+// The axes outside a row.
+struct OuterAxes {
+  static constexpr int kMost = 4;
+
+  struct Step {
+    Divider<uint32_t> extent;
+    FoldedAxis<uint32_t> folded;
+    uint32_t stride;
+  };
+
+  int rank;
+  Step steps[kMost];  // innermost first
+
+  OuterAxes() = default;
+
+  OuterAxes(const UnpadLayout& layout, int count) : rank(count), steps{} {
+    for (int k = 0; k < count; ++k) {
+      const Axis& axis = layout.axes[count - 1 - k];
+      steps[k] = {Divider<uint32_t>(axis.extent), FoldedAxis<uint32_t>(axis),
+                  static_cast<uint32_t>(axis.out_stride / layout.dtype.size)};
+    }
+  }
+
+  // Finds the offsets of some rows' own source rows, and clears `plain` where they have more.
+  template <int N>
+  __device__ __forceinline__ void locate(uint32_t (&row)[N], uint32_t (&offset)[N],
+                                         bool (&plain)[N]) const {
+#pragma unroll
+    for (int j = 0; j < N; ++j) offset[j] = 0;
+#pragma unroll
+    for (int k = 0; k < kMost; ++k) {
+      if (k >= rank) continue;
+#pragma unroll
+      for (int j = 0; j < N; ++j) {
+        const uint32_t index = steps[k].extent.split(row[j]);
+        offset[j] += (steps[k].folded.before + index) * steps[k].stride;
+        plain[j] &= steps[k].folded.is_plain(index);
+      }
+    }
+  }
+
+  // Calls add(offset) for each source of a row.
+  template <int K = 0, class Add>
+  __device__ __forceinline__ void for_sources(uint32_t row, Add add, uint32_t offset = 0) const {
+    if constexpr (K == kMost) {
+      add(offset);
+    } else {
+      Sources<uint32_t> sources{0, 1, 2, 1};
+      if (K < rank) sources = steps[K].folded.sources(steps[K].extent.split(row));
+#pragma unroll 1
+      for (; sources.valid(); sources.next()) {
+        for_sources<K + 1>(row, add, offset + sources.position * steps[K].stride);
+      }
+    }
+  }
+};
+
+}  // namespace pyops::cuda

@@ -1,0 +1,199 @@
+// The gradient of pad for short rows. A block brings the sources of some rows into shared memory.
+// There it replaces each cell that has several sources by their sum, and then copies the rows out.
+// No sum reads another's cell, since all its other sources lie in pads.
+
+#include <algorithm>
+
+#include "cuda/staging.cuh"
+#include "cuda/unpad.cuh"
+
+namespace pyops::cuda {
+namespace {
+
+constexpr int kMostTileRows = 1024;
+
+// A row is a line of cells, such as pixels. Sizes count elements.
+struct StagedRows {
+  char* dx;
+  const char* grad;
+  uint32_t rows;
+  uint32_t tile_rows;
+  uint32_t grad_width;
+  uint32_t before;
+  uint32_t plain_first;
+  Divider<uint32_t> width;
+  Divider<uint32_t> plain_width;  // these two are 1 in place of 0
+  Divider<uint32_t> border_width;
+  uint32_t plain_columns;
+  Divider<uint32_t> cell;
+  FoldedAxis<uint32_t> line;
+  OuterAxes outer;
+
+  __device__ __forceinline__ uint32_t offset_of(uint32_t row, bool& is_plain) const {
+    uint32_t rest[] = {row};
+    uint32_t offset[1];
+    bool plain[] = {true};
+    outer.locate(rest, offset, plain);
+    is_plain = plain[0];
+    return offset[0];
+  }
+};
+
+template <class T>
+__global__ void __launch_bounds__(kBlockThreads) unpad_staged(const __grid_constant__ StagedRows args) {
+  using Unit = Word<sizeof(T)>;
+  constexpr uint32_t kMixed = 1 << 15;  // marks a row with several source rows
+  extern __shared__ uint4 tile[];
+  __shared__ uint16_t starts[kMostTileRows + 1];  // of each row's source in the tile
+  __shared__ uint16_t mixed_rows[kMostTileRows];
+  __shared__ uint32_t mixed_count;
+  const uint32_t first = blockIdx.x * args.tile_rows;
+  const uint32_t rows = min(args.rows - first, args.tile_rows);
+  bool plain;
+  const uint32_t origin = args.offset_of(first, plain);
+  const uint32_t span = args.offset_of(first + rows - 1, plain) + args.grad_width - origin;
+  const Unit* const source = reinterpret_cast<const Unit*>(args.grad) + origin;
+  Unit* const copy = reinterpret_cast<Unit*>(tile) + misalignment(source, sizeof(uint4)) / sizeof(T);
+
+  start_staging(copy, source, span);
+  if (threadIdx.x == 0) mixed_count = starts[rows] = 0;
+  __syncthreads();
+  for (uint32_t row = threadIdx.x; row < rows; row += kBlockThreads) {
+    const uint32_t start = args.offset_of(first + row, plain) - origin;
+    starts[row] = start | (plain ? 0 : kMixed);
+    if (!plain) mixed_rows[atomicAdd(&mixed_count, 1u)] = row;
+  }
+  finish_staging();
+
+  // First the ends of all rows, and then the rest of the mixed ones.
+  const uint32_t ends = rows * (args.width.divisor - args.plain_columns);
+  for (uint32_t k = threadIdx.x; k < ends + mixed_count * args.plain_columns; k += kBlockThreads) {
+    uint32_t row = k < ends ? k : k - ends;
+    uint32_t column;
+    if (k < ends) {
+      column = args.border_width.split(row);
+      if (column >= args.plain_first) column += args.plain_columns;
+    } else {
+      column = args.plain_first + args.plain_width.split(row);
+      row = mixed_rows[row];
+    }
+    uint32_t index = column;
+    const uint32_t part = args.cell.split(index);
+    const Sources<uint32_t> along = args.line.sources(index);
+    Computed<T> sum = 0;
+    const auto add = [&](uint32_t start) {
+      const Unit* const cells = (start < span ? copy : source) + static_cast<int>(start) + part;
+#pragma unroll 1
+      for (auto s = along; s.valid(); s.next()) {
+        sum += number_cast<Computed<T>>(bit_cast<T>(cells[s.position * args.cell.divisor]));
+      }
+    };
+    if (starts[row] & kMixed) {
+      args.outer.for_sources(first + row, [&](uint32_t offset) { add(offset - origin); });
+    } else {
+      add(starts[row]);
+    }
+    copy[starts[row] % kMixed + args.before + column] = bit_cast<Unit>(number_cast<T>(sum));
+  }
+  __syncthreads();
+
+  Unit* const out = reinterpret_cast<Unit*>(args.dx) + first * args.width.divisor;
+  const auto cells_of = [&](uint32_t row) { return copy + starts[row] % kMixed + args.before; };
+  for_run(
+      out, rows * args.width.divisor,
+      [&](uint32_t k) {
+        uint32_t row = k;
+        const uint32_t column = args.width.split(row);
+        out[k] = cells_of(row)[column];
+      },
+      [&](uint32_t k) {
+        constexpr int V = kUnitsPerVector<Unit>;
+        uint32_t row = k;
+        const uint32_t column = args.width.split(row);
+        const int left = args.width.divisor - column;
+        const Unit* const own = cells_of(row) + column;
+        const Unit* const next = cells_of(row + 1) - left;
+        Pack<Unit, V> pack;
+#pragma unroll
+        for (int j = 0; j < V; ++j) pack.cells[j] = (j < left ? own : next)[j];
+        *reinterpret_cast<Pack<Unit, V>*>(out + k) = pack;
+      });
+}
+
+// The most elements from the start of one row's source to that of the row `distance` on.
+int64_t farthest(const UnpadLayout& layout, int outer, int64_t distance) {
+  int64_t bytes = 0;
+  int64_t inner_rows = 1;
+  int64_t inner_reach = 0;
+  for (int k = outer - 1; k >= 0; --k) {
+    const Axis& axis = layout.axes[k];
+    bytes += divide_up(distance, inner_rows) * (axis.out_stride - inner_reach);
+    inner_rows *= axis.extent;
+    inner_reach = axis.extent * axis.out_stride;
+  }
+  return bytes / layout.dtype.size;
+}
+
+class StagedLauncher final : public Launcher {
+ public:
+  StagedLauncher(const UnpadLayout& layout, int outer, int64_t cell) {
+    const Axis& line = layout.axes[outer];
+    args_.line = FoldedAxis<uint32_t>(line);
+    args_.outer = OuterAxes(layout, outer);
+    args_.cell = Divider<uint32_t>(cell);
+    args_.width = Divider<uint32_t>(line.extent * cell);
+    args_.grad_width = line.length() * cell;
+    args_.before = line.before * cell;
+    args_.plain_first = args_.line.plain_first * cell;
+    args_.plain_columns = args_.line.plain_count * cell;
+    args_.plain_width = Divider<uint32_t>(std::max(args_.plain_columns, 1u));
+    args_.border_width = Divider<uint32_t>(std::max(args_.width.divisor - args_.plain_columns, 1u));
+    args_.rows = layout.count() / args_.width.divisor;
+    const auto bytes = [&](int64_t rows) {
+      return (farthest(layout, outer, rows - 1) + args_.grad_width) * layout.dtype.size;
+    };
+    const int64_t kUnpadTileBytes = getenv("X_T") ? atoi(getenv("X_T")) : 20 << 10;
+    int64_t rows = kMostTileRows;
+    while (rows > 1 && bytes(rows) > kUnpadTileBytes) rows = rows * 7 / 8;
+    args_.tile_rows = rows;
+    grid_ = {divide_up(args_.rows, rows), kBlockThreads, bytes(rows) + int64_t{sizeof(uint4)}};
+    kernel_ = visit_float(layout.dtype, [](auto tag) { return unpad_staged<typename decltype(tag)::type>; });
+  }
+
+  void run(char* const* operands, const Context& context) const override {
+    StagedRows args = args_;
+    args.dx = operands[0];
+    args.grad = operands[1];
+    launch(kernel_, grid_, context.stream, args);
+  }
+
+ private:
+  StagedRows args_{};
+  Grid grid_;
+  void (*kernel_)(StagedRows);
+};
+
+}  // namespace
+
+std::unique_ptr<const Launcher> plan_unpad_staged(const UnpadLayout& layout) {
+  const int64_t size = layout.dtype.size;
+  const Axis& last = layout.axes.back();
+  const bool has_cells = layout.axes.size() > 1 && !last.padded() && last.extent * size < kLongCellBytes / 4 &&
+                         layout.axes.end()[-2].out_stride == last.extent * size;
+  const int64_t cell = has_cells ? last.extent : 1;
+  const int outer = layout.axes.size() - 1 - has_cells;
+  const Axis& line = layout.axes[outer];
+  // A vector may span two rows, and no more.
+  const bool fills_vectors = (line.extent * cell + 1) * size >= int64_t{sizeof(uint4)};
+  int64_t reach = line.length() * cell * size;
+  if (outer > OuterAxes::kMost || !fills_vectors || reach > kMostStagedRowBytes) return nullptr;
+  // Rows have to follow each other in the gradient, with no wide gaps.
+  for (int k = outer - 1; k >= 0; --k) {
+    const Axis& axis = layout.axes[k];
+    if (axis.out_stride < reach || axis.out_stride > 2 * reach) return nullptr;
+    reach = axis.length() * axis.out_stride;
+  }
+  return std::make_unique<StagedLauncher>(layout, outer, cell);
+}
+
+}  // namespace pyops::cuda
