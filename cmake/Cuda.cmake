@@ -21,11 +21,19 @@ if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
     HINTS ENV CUDA_HOME ENV CUDA_PATH
     PATHS /usr/local/cuda /opt/cuda
     PATH_SUFFIXES bin)
+  # The toolkit from PyPI, which build_backend.py asks for. pip puts its folder on the prefix path.
+  find_program(PYOPS_NVCC nvcc PATH_SUFFIXES nvidia/cu13/bin)
+  if(PYOPS_NVCC MATCHES "^(.*/nvidia/cu13)/bin/nvcc$")
+    string(APPEND CMAKE_CUDA_FLAGS " -L${CMAKE_MATCH_1}/lib")
+  endif()
   if(NOT PYOPS_NVCC)
-    if(PYOPS_CUDA STREQUAL "ON")
-      message(FATAL_ERROR "PYOPS_CUDA is ON, but nvcc was not found: put it on PATH or set CUDA_HOME")
+    find_program(PYOPS_NVIDIA_SMI nvidia-smi)
+    if(PYOPS_CUDA STREQUAL "ON" OR PYOPS_NVIDIA_SMI)
+      message(FATAL_ERROR "CUDA is wanted, or an NVIDIA driver is present, but nvcc was not found. "
+        "Put it on PATH or set CUDA_HOME. pip fetches it by itself if the driver supports CUDA 13 "
+        "and build isolation is on. PYOPS_CUDA=OFF builds for the CPU only")
     endif()
-    message(WARNING "nvcc was not found, so pyops is built for the CPU only")
+    message(WARNING "Neither nvcc nor an NVIDIA driver was found, so pyops is built for the CPU only")
     return()
   endif()
   set(CMAKE_CUDA_COMPILER "${PYOPS_NVCC}")

@@ -35,7 +35,7 @@ add_library(pyops SHARED
   ops/remap.cpp
   ops/typed_plan.cpp
   ops/where.cpp)
-target_include_directories(pyops PUBLIC include)
+target_include_directories(pyops PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(pyops PRIVATE pyops_core Threads::Threads)
 target_compile_definitions(pyops PRIVATE PYOPS_CUDA_BUILD="${PYOPS_CUDA_BUILD}")
 # nodelete: the pool's threads and the fork handlers run this library's code until the process ends.

@@ -1,6 +1,6 @@
 """Array operators at the speed of a memory copy, on the CPU and on CUDA."""
 
-from pyops import cuda
+from pyops import _threadpoolctl, cuda
 from pyops._config import get_num_threads, set_num_threads, show_config
 from pyops._native.library import VERSION as _VERSION
 from pyops._native.status import CudaError
@@ -15,6 +15,8 @@ from pyops._ops.pad_grad import pad_grad
 from pyops._ops.where import where, where_grad
 
 __version__ = _VERSION
+
+_threadpoolctl.install()
 
 __all__ = [
     "CudaError",

@@ -49,3 +49,9 @@ def library(request):
     if request.param.module:
         pytest.importorskip(request.param.module)
     return request.param
+
+
+@pytest.fixture(params=[_parameter("cpu", "cpu", False), _parameter("cuda", "cuda", True)])
+def place(request):
+    """Each device, by the name that torch and JAX give it."""
+    return request.param

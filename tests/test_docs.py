@@ -2,12 +2,14 @@
 
 import doctest
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 
 import pyops
-from tests.support.process import ROOT, run_python
+from tests.support.process import ROOT
 
 DOCUMENTED = [f for name in pyops.__all__ if ">>>" in ((f := getattr(pyops, name)).__doc__ or "")]
 PAGES = [
@@ -43,11 +45,10 @@ def test_the_guide_quotes_the_code_as_it_stands():
 
 
 def run_example(name, *arguments):
-    return run_python(f"""
-        import runpy, sys
-        sys.argv[1:] = {list(map(str, arguments))}
-        runpy.run_path("examples/{name}.py", run_name="__main__")
-    """)
+    command = [sys.executable, "-m", f"examples.{name}", *arguments]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
 
 
 def test_photograph_example():
@@ -68,3 +69,14 @@ def test_heat_equation_example():
 
 def test_audio_example():
     assert "(6, 480000)" in run_example("batch_audio")
+
+
+def test_generator_example():
+    pytest.importorskip("torch")
+    assert re.search("pyops on .*: the same bits twice", run_example("train_generator"))
+
+
+def test_zarr_example():
+    for module in "distributed", "zarr":
+        pytest.importorskip(module)
+    assert "3 times the workers' memory" in run_example("pad_zarr_volume")

@@ -10,11 +10,6 @@ torch = pytest.importorskip("torch")
 forward_ad = torch.autograd.forward_ad
 
 
-@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
-def place(request):
-    return request.param
-
-
 def test_lazy_conjugation_and_negation_are_kept(place):
     x = torch.tensor([1 + 2j, 3 + 4j], device=place)
     for _ in range(3):
@@ -32,8 +27,7 @@ def test_a_gradient_is_never_dropped_silently(place):
     for _ in range(2):
         with torch.no_grad():
             assert pyops.flip(x).tolist() == [2, 1, 0]
-        with pytest.raises(NotImplementedError, match="x requires a gradient"):
-            pyops.flip(x)
+        assert pyops.flip(x).requires_grad
         with pytest.raises(NotImplementedError, match="out requires a gradient"):
             pyops.flip(x.detach().clone(), out=x)
 
@@ -43,9 +37,9 @@ def test_a_tangent_is_never_dropped_silently():
     x = torch.arange(3.0)
     for _ in range(3):
         pyops.flip(x)
-    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="requires a gradient"):
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="jvp"):
         pyops.flip(forward_ad.make_dual(x, x))
-    with pytest.raises(NotImplementedError, match="x requires a gradient"):
+    with pytest.raises(NotImplementedError, match="jvp"):
         torch.func.jvp(pyops.flip, (x,), (x,))
 
 
@@ -68,8 +62,7 @@ def test_a_repeated_call_notices_every_change(place):
     assert torch.equal(pyops.flip(x, 0), x.flip(0))
     for _ in range(3):
         pyops.abs(x)
-    with pytest.raises(NotImplementedError, match="x requires a gradient"):
-        pyops.abs(x.requires_grad_())
+    assert pyops.abs(x.requires_grad_()).requires_grad
 
 
 def test_inference_mode(place):

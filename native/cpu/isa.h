@@ -28,8 +28,10 @@ const char* isa_name(Isa isa);
   namespace avx512 {              \
   __VA_ARGS__;                    \
   }
-#define PYOPS_ACTIVE_KERNEL(...) (active_isa() >= Isa::avx2 ? avx2::__VA_ARGS__ : baseline::__VA_ARGS__)
-#define PYOPS_WIDEST_KERNEL(...) (active_isa() == Isa::avx512 ? avx512::__VA_ARGS__ : PYOPS_ACTIVE_KERNEL(__VA_ARGS__))
+#define PYOPS_ACTIVE_KERNEL(...) \
+  (active_isa() >= Isa::avx2 ? avx2::__VA_ARGS__ : baseline::__VA_ARGS__)
+#define PYOPS_WIDEST_KERNEL(...) \
+  (active_isa() == Isa::avx512 ? avx512::__VA_ARGS__ : PYOPS_ACTIVE_KERNEL(__VA_ARGS__))
 #else
 #define PYOPS_DECLARE_KERNEL(...) \
   namespace baseline {            \

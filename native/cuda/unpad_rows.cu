@@ -104,8 +104,7 @@ __device__ __forceinline__ void sum_any_vector(const RowArgs& args, uint32_t fla
 }
 
 template <class T>
-__global__ void __launch_bounds__(kBlockThreads)
-    unpad_rows(const __grid_constant__ RowArgs args) {
+__global__ void __launch_bounds__(kBlockThreads) unpad_rows(const __grid_constant__ RowArgs args) {
   constexpr int V = Sums<T>::V;
   constexpr int N = kUnpadVectorsPerThread;
   const T* const grad = reinterpret_cast<const T*>(args.grad);

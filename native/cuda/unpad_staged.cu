@@ -40,7 +40,8 @@ struct StagedRows {
 };
 
 template <class T>
-__global__ void __launch_bounds__(kBlockThreads) unpad_staged(const __grid_constant__ StagedRows args) {
+__global__ void __launch_bounds__(kBlockThreads)
+    unpad_staged(const __grid_constant__ StagedRows args) {
   using Unit = Word<sizeof(T)>;
   constexpr uint32_t kMixed = 1 << 15;  // marks a row with several source rows
   extern __shared__ uint4 tile[];
@@ -53,7 +54,8 @@ __global__ void __launch_bounds__(kBlockThreads) unpad_staged(const __grid_const
   const uint32_t origin = args.offset_of(first, plain);
   const uint32_t span = args.offset_of(first + rows - 1, plain) + args.grad_width - origin;
   const Unit* const source = reinterpret_cast<const Unit*>(args.grad) + origin;
-  Unit* const copy = reinterpret_cast<Unit*>(tile) + misalignment(source, sizeof(uint4)) / sizeof(T);
+  Unit* const copy =
+      reinterpret_cast<Unit*>(tile) + misalignment(source, sizeof(uint4)) / sizeof(T);
 
   start_staging(copy, source, span);
   if (threadIdx.x == 0) mixed_count = starts[rows] = 0;
@@ -157,7 +159,8 @@ class StagedLauncher final : public Launcher {
     while (rows > 1 && bytes(rows) > kUnpadTileBytes) rows = rows * 7 / 8;
     args_.tile_rows = rows;
     grid_ = {divide_up(args_.rows, rows), kBlockThreads, bytes(rows) + int64_t{sizeof(uint4)}};
-    kernel_ = visit_float(layout.dtype, [](auto tag) { return unpad_staged<typename decltype(tag)::type>; });
+    kernel_ = visit_float(layout.dtype,
+                          [](auto tag) { return unpad_staged<typename decltype(tag)::type>; });
   }
 
   void run(char* const* operands, const Context& context) const override {
@@ -178,7 +181,8 @@ class StagedLauncher final : public Launcher {
 std::unique_ptr<const Launcher> plan_unpad_staged(const UnpadLayout& layout) {
   const int64_t size = layout.dtype.size;
   const Axis& last = layout.axes.back();
-  const bool has_cells = layout.axes.size() > 1 && !last.padded() && last.extent * size < kLongCellBytes / 4 &&
+  const bool has_cells = layout.axes.size() > 1 && !last.padded() &&
+                         last.extent * size < kLongCellBytes / 4 &&
                          layout.axes.end()[-2].out_stride == last.extent * size;
   const int64_t cell = has_cells ? last.extent : 1;
   const int outer = layout.axes.size() - 1 - has_cells;

@@ -40,7 +40,7 @@ class NumpyArrays(Kind):
             if masked is not None and isinstance(array, masked.MaskedArray):
                 raise TypeError(f"{name} is a masked array; pass its data and its mask separately")
             if hasattr(array, "__dask_graph__"):
-                raise TypeError(f"{name} is a lazy Dask collection; compute it first")
+                raise TypeError(f"{name} is a Dask collection, which this call cannot take lazily")
             if not isinstance(array, np.ndarray):
                 array = np.asarray(array)
         layout = Layout(array.shape, array.strides, element_type(array.dtype, name))

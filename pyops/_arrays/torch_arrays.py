@@ -1,7 +1,7 @@
 """torch tensors."""
 
 import contextlib
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from operator import attrgetter
 from typing import Any
@@ -21,6 +21,9 @@ _HUGE_PAGE_BYTES = 4 << 20
 
 # The helpers of torch.compile's own fast paths. They are private, so each has a fallback.
 _GUARDS: Any = getattr(getattr(torch._C, "_dynamo", None), "guards", None)
+
+_in_transform = torch._C._are_functorch_transforms_active
+_mode_count = torch._C._len_torch_dispatch_stack
 
 _NUMPY_NAMES = {"bool", "float16", "float32", "float64", "complex64", "complex128"} | {
     f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
@@ -47,6 +50,8 @@ def encode(value: float | complex, dtype: ElementType) -> bytes:
 
 def _signature(tensor: Any) -> Hashable:
     return (
+        tensor.__class__,
+        _in_transform() or _mode_count(),
         tensor.shape,
         tensor.stride(),
         tensor.dtype,
@@ -55,6 +60,23 @@ def _signature(tensor: Any) -> Hashable:
         tensor.is_conj(),
         tensor.is_neg(),
         forward_ad._current_level >= 0 and _has_tangent(tensor),
+    )
+
+
+def is_watched(values: Sequence[Any]) -> bool:
+    """Whether a transform, a mode or a subclass of Tensor has to see a call."""
+    plain = torch.Tensor.__torch_dispatch__
+    return bool(_in_transform() or _mode_count()) or any(
+        getattr(each, "__torch_dispatch__", plain) is not plain for each in set(map(type, values))
+    )
+
+
+def needs_route(values: Sequence[Any]) -> bool:
+    if is_watched(values):
+        return True
+    tensors = [value for value in values if isinstance(value, torch.Tensor)]
+    return (torch.is_grad_enabled() and any(map(attrgetter("requires_grad"), tensors))) or (
+        forward_ad._current_level >= 0 and any(map(_has_tangent, tensors))
     )
 
 
@@ -68,7 +90,7 @@ def _current_stream_getter(device: int) -> Callable[[], int]:
     return partial(raw, device) if raw else lambda: torch.cuda.current_stream(device).cuda_stream
 
 
-def _made_current(stream: StreamRef | None, device: int) -> Any:
+def made_current(stream: StreamRef | None, device: int) -> Any:
     if stream is None or device == CPU:
         return contextlib.nullcontext()
     if stream.handle == 0:
@@ -120,12 +142,12 @@ class TorchArrays(Kind):
             raise TypeError(f"{name} is on device '{array.device}'; expected the CPU or CUDA")
         if (array.requires_grad and torch.is_grad_enabled()) or _has_tangent(array):
             raise NotImplementedError(
-                f"{name} requires a gradient, and pyops does not record torch's autograd; "
+                f"{name} requires a gradient, which this use of it cannot record; "
                 f"pass {name}.detach(), or call under torch.no_grad()"
             )
         device = array.get_device()
         if array.is_conj() or array.is_neg():
-            with _made_current(stream, device):
+            with made_current(stream, device):
                 array = array.resolve_conj().resolve_neg()
         try:
             pointer = array.data_ptr()
@@ -148,8 +170,6 @@ class TorchArrays(Kind):
         tensor, dtype = torch.Tensor, first.layout.dtype
         if (
             type(arrays[0]) is not tensor
-            or forward_ad._current_level >= 0
-            or (torch.is_grad_enabled() and any(map(attrgetter("requires_grad"), arrays)))
             or any(map(tensor.is_neg, arrays))
             or ("complex" in dtype.name and any(map(tensor.is_conj, arrays)))
             or not all_same(map(attrgetter("dtype"), arrays))
@@ -184,7 +204,7 @@ class TorchArrays(Kind):
             return tensor
 
         def allocate_on_stream() -> Any:
-            with _made_current(stream, device):
+            with made_current(stream, device):
                 return allocate()
 
         return allocate if stream is None else allocate_on_stream

@@ -8,6 +8,7 @@ from pyops._arrays.layout import ElementType, element_type
 from pyops._ops.call import Call, Job
 from pyops._ops.elementwise import elementwise_job
 from pyops._ops.operands import require_number
+from pyops._ops.routes import routed
 from pyops._ops.shortcuts import invoke_with
 
 
@@ -39,6 +40,7 @@ def abs(x: Any, *, out: Any = None, stream: Any = None) -> Any:
     return invoke_with(_prepare_abs, (x,), (), out, stream)
 
 
+@routed("abs")
 def _prepare_abs(call: Call, x: Any) -> Job:
     (x,) = call.arguments(x=x)
     dtype = require_number(x, "int float complex")
@@ -75,6 +77,7 @@ def abs_grad(grad: Any, x: Any, *, out: Any = None, stream: Any = None) -> Any:
     return invoke_with(_prepare_abs_grad, (grad, x), (), out, stream)
 
 
+@routed("abs_grad")
 def _prepare_abs_grad(call: Call, grad: Any, x: Any) -> Job:
     x, grad = call.arguments(x=x, grad=grad)
     require_number(x)

@@ -26,6 +26,8 @@ def as_real(value: Any, name: str) -> float:
 
 def as_sequence(value: Any) -> list[Any] | None:
     """Return the items of a sequence or an array, or None for a single value."""
+    if getattr(value, "requires_grad", False):
+        raise NotImplementedError("an option requires a gradient, which only arrays can have")
     if hasattr(value, "tolist"):
         value = value.tolist()
     return list(value) if isinstance(value, list | tuple | range) else None
@@ -60,3 +62,10 @@ def as_axes(value: Any, rank: int, name: str) -> tuple[int, ...]:
 
 def as_axis(value: Any, rank: int) -> int:
     return as_axes(as_integer(value, "axis"), rank, "axis")[0]
+
+
+def as_pair_of_needs(needs: Any) -> list[Any]:
+    wanted = as_sequence(needs)
+    if wanted is None or len(wanted) != 2:
+        raise TypeError(f"needs must be a pair of bools, not {needs!r}")
+    return wanted

@@ -6,6 +6,7 @@ from typing import Any
 from pyops._native.dim_info import DimInfo, dims_plan
 from pyops._ops.arguments import as_axes
 from pyops._ops.call import Call, Job
+from pyops._ops.routes import routed
 from pyops._ops.shortcuts import invoke
 
 
@@ -39,6 +40,7 @@ def flip(
     return invoke(_prepare, x, (axis,), out, stream)
 
 
+@routed("flip")
 def _prepare(call: Call, x: Any, axis: Any) -> Job:
     shape, strides, dtype = call.only_input("x", x)
     axes = as_axes(axis, len(shape), "axis")

@@ -8,6 +8,7 @@ from pyops._native.layouts import NativeLayout, layout_plan
 from pyops._ops.arguments import as_axis, as_integer, as_shape
 from pyops._ops.call import Call, Job
 from pyops._ops.operands import Argument, native_layout, require_number
+from pyops._ops.routes import routed
 from pyops._ops.shortcuts import invoke_with
 
 MODES = ("raise", "fill", "clip", "wrap")
@@ -60,9 +61,10 @@ def index_sample(
     return invoke_with(_prepare, (x, index), (axis, mode, fill_value, ignore_index), out, stream)
 
 
+@routed("index_sample")
 def _prepare(call: Call, x: Any, index: Any, axis: Any, mode: Any, fill: Any, ignored: Any) -> Job:
     x, index = call.arguments(x=x, index=index)
-    axis, shape = _picked_shape("x", x.shape, index, axis)
+    axis, shape = picked_shape("x", x.shape, index.shape, axis)
     options = _options(axis, mode, ignored)
     picks, source = _index_input(call, index), call.input(x, x.dtype)
     # Zero bytes are the default; a string's 0 would otherwise be "0".
@@ -119,13 +121,14 @@ def index_sample_grad(
     return invoke_with(_prepare_grad, (grad, index), options, out, stream)
 
 
+@routed("index_sample_grad")
 def _prepare_grad(
     call: Call, grad: Any, index: Any, x_shape: Any, axis: Any, mode: Any, ignored: Any, fixed: Any
 ) -> Job:
     grad, index = call.arguments(grad=grad, index=index)
     dtype = require_number(grad, "float complex")
     x_shape = as_shape(x_shape, "x_shape")
-    axis, shape = _picked_shape("x_shape", x_shape, index, axis)
+    axis, shape = picked_shape("x_shape", x_shape, index.shape, axis)
     if grad.shape != shape:
         raise ValueError(f"grad has shape {grad.shape}, but index_sample's result has {shape}")
     options = _options(axis, mode, ignored, fixed)
@@ -134,17 +137,17 @@ def _prepare_grad(
     return Job(layout_plan("pyops_index_sample_grad_plan", *inputs, result, options))
 
 
-def _picked_shape(
-    name: str, x_shape: tuple[int, ...], index: Argument, axis: Any
+def picked_shape(
+    name: str, x_shape: tuple[int, ...], index_shape: tuple[int, ...], axis: Any
 ) -> tuple[int, tuple[int, ...]]:
     """Return the axis, counted from 0, and the shape of index_sample's result."""
     axis = as_axis(axis, len(x_shape))
-    pairs = list(enumerate(zip(x_shape, index.shape, strict=False)))
-    if len(x_shape) != len(index.shape) or any(
+    pairs = list(enumerate(zip(x_shape, index_shape, strict=False)))
+    if len(x_shape) != len(index_shape) or any(
         k != axis and 1 not in pair and pair[0] != pair[1] for k, pair in pairs
     ):
         raise ValueError(
-            f"shapes do not fit along axis {axis}: {name} {x_shape}, index {index.shape}"
+            f"shapes do not fit along axis {axis}: {name} {x_shape}, index {index_shape}"
         )
     return axis, tuple([own if k == axis or other == 1 else other for k, (other, own) in pairs])
 

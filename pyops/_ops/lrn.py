@@ -1,7 +1,7 @@
 """`lrn` and its gradient."""
 
 import struct
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from pyops._native.layouts import layout_plan
 from pyops._ops.arguments import as_axis, as_integer, as_real
 from pyops._ops.call import Call, Job
 from pyops._ops.operands import native_layout, require_number
+from pyops._ops.routes import routed
 from pyops._ops.shortcuts import invoke, invoke_with
 
 #: ``pyops_lrn_options``.
@@ -75,6 +76,7 @@ def lrn(
     return invoke(_prepare, x, options, out, stream)
 
 
+@routed("lrn")
 def _prepare(call: Call, x: Any, *options: Any, with_scale: bool = False) -> Job:
     (x,) = call.arguments(x=x)
     dtype = require_number(x, "float")
@@ -88,6 +90,7 @@ def _prepare(call: Call, x: Any, *options: Any, with_scale: bool = False) -> Job
     return Job(layout_plan("pyops_lrn_plan", source, y, scale, packed), arrange=tuple)
 
 
+@routed("lrn_with_scale")
 def _prepare_with_scale(call: Call, x: Any, *options: Any) -> Job:
     return _prepare(call, x, *options, with_scale=True)
 
@@ -133,6 +136,7 @@ def lrn_grad(
     return invoke_with(_prepare_grad, (grad, x), options, out, stream)
 
 
+@routed("lrn_grad")
 def _prepare_grad(call: Call, grad: Any, x: Any, *options: Any) -> Job:
     x, grad = call.arguments(x=x, grad=grad)
     require_number(x, "float")
@@ -146,9 +150,26 @@ def _prepare_grad(call: Call, grad: Any, x: Any, *options: Any) -> Job:
     return Job(layout_plan("pyops_lrn_grad_plan", *inputs, result, packed))
 
 
-def _options(
+class Window(NamedTuple):
+    """The options of `lrn`, once checked."""
+
+    size: int
+    alpha: float
+    beta: float
+    k: float
+    axis: int
+    average: bool
+    before: int
+
+
+def _options(rank: int, *options: Any) -> bytes:
+    size, alpha, beta, k, axis, average, before = checked_window(rank, *options)
+    return OPTIONS.pack(OPTIONS.size, axis, size, before, alpha, beta, k, average, 0)
+
+
+def checked_window(
     rank: int, size: Any, alpha: Any, beta: Any, k: Any, axis: Any, average: Any, before: Any
-) -> bytes:
+) -> Window:
     size = as_integer(size, "size")
     if not 1 <= size < 2**63:
         raise ValueError(f"size is {size}; expected at least 1, and less than 2**63")
@@ -156,5 +177,4 @@ def _options(
     if not 0 <= before < size:
         raise ValueError(f"before is {before}, outside a window of {size}")
     constants = as_real(alpha, "alpha"), as_real(beta, "beta"), as_real(k, "k")
-    axis = as_axis(axis, rank)
-    return OPTIONS.pack(OPTIONS.size, axis, size, before, *constants, bool(average), 0)
+    return Window(size, *constants, as_axis(axis, rank), bool(average), before)

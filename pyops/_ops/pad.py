@@ -19,6 +19,7 @@ from pyops._ops.pad_arguments import (
 )
 from pyops._ops.pad_constant import PLAIN_TYPES, constant_options
 from pyops._ops.pad_keywords import given_keywords, keyword_options, with_reflect_type
+from pyops._ops.routes import routed
 from pyops._ops.shortcuts import invoke, invoke_with
 
 
@@ -94,6 +95,7 @@ def pad(
     return invoke_with(_prepare, (x, constant), options[1:], out, stream)
 
 
+@routed("pad")
 def _prepare(
     call: Call, x: Any, constant: Any, pad_width: Any, mode: Any, axes: Any, *keywords: Any
 ) -> Job:
@@ -162,6 +164,7 @@ def pads_to(extents: tuple[int, ...], shape: Any, mode: Any, axes: Any, side: An
     return pads
 
 
+@routed("pad_to")
 def _prepare_to(
     call: Call, x: Any, constant: Any, shape: Any, mode: Any, axes: Any, side: Any
 ) -> Job:

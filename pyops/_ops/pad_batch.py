@@ -12,6 +12,7 @@ from pyops._ops.call import Call, Job
 from pyops._ops.operands import native_dtype
 from pyops._ops.pad_arguments import cells_before, parse_modes, parse_sides, parse_targets, per_axis
 from pyops._ops.pad_constant import constant_options
+from pyops._ops.routes import find_route, routed
 
 
 def pad_batch(
@@ -55,8 +56,25 @@ def pad_batch(
     array([[0, 1, 2, 3],
            [0, 0, 0, 4]])
     """
-    call = Call(out, stream)
     arrays = list(arrays)  # keeps those of a generator alive
+    arguments = arrays, constant, shape, mode, axes, side, multiple_of
+    if route := find_route(_prepare, [*arrays, constant]):
+        return route.run(arguments, out, stream)
+    call = Call(out, stream)
+    return call.run(_prepare(call, *arguments))
+
+
+@routed("pad_batch")
+def _prepare(
+    call: Call,
+    arrays: list[Any],
+    constant: Any,
+    shape: Any,
+    mode: Any,
+    axes: Any,
+    side: Any,
+    multiple_of: Any,
+) -> Job:
     table = call.many_inputs("arrays", arrays)
     count, rank = table.shapes.shape
     dtype = call.lead.layout.dtype
@@ -71,7 +89,7 @@ def pad_batch(
         dims[:, :, k] = field
     dims.view(np.int32)[:, :, 10] = modes
     arguments = dims.ctypes.data, count, rank, native_dtype(dtype), batch_stride, options.record()
-    return call.run(Job(Plan("pyops_pad_batch_plan", *arguments), table.pointers.tobytes()))
+    return Job(Plan("pyops_pad_batch_plan", *arguments), table.pointers.tobytes())
 
 
 class Geometry(NamedTuple):

@@ -7,6 +7,7 @@ from pyops._native.dim_info import DimInfo, dims_plan
 from pyops._ops.call import Call, Job
 from pyops._ops.operands import Argument, native_dtype, require_number
 from pyops._ops.pad_arguments import padded_shape, parse_pads
+from pyops._ops.routes import routed
 from pyops._ops.shortcuts import invoke
 
 
@@ -48,6 +49,7 @@ def pad_grad(
     return invoke(_prepare, grad, (pad_width, mode, axes), out, stream)
 
 
+@routed("pad_grad")
 def _prepare(call: Call, grad: Any, pad_width: Any, mode: Any, axes: Any) -> Job:
     shape, strides, dtype = call.only_input("grad", grad)
     require_number(Argument("grad", grad, call.lead), "float complex")

@@ -16,7 +16,8 @@ def _host_scalar(value: Any, name: str, dtype: ElementType) -> Any:
     if isinstance(value, tuple) and dtype.numpy is not None and dtype.numpy.names is not None:
         return value
     kind = kind_of(value)
-    if kind is NUMPY_ARRAYS and not isinstance(value, np.ndarray | list | tuple):
+    is_array = isinstance(value, np.ndarray | list | tuple) or hasattr(value, "__dask_graph__")
+    if kind is NUMPY_ARRAYS and not is_array:
         return value
     operand = kind.describe(value, name, None)
     if operand.layout.shape != ():

@@ -14,6 +14,7 @@ from pyops._arrays.kinds import SIGNATURES
 from pyops._native.plan import CACHE_SIZE, run_record
 from pyops._native.status import raise_status
 from pyops._ops.call import Call, Job
+from pyops._ops.routes import find_route
 
 #: ``prepare(call, *arrays, *options)`` checks the arguments and declares the call's arrays.
 Prepare = Callable[..., Job]
@@ -82,6 +83,14 @@ def _call_and_remember(
     out: Any,
     stream: Any,
 ) -> Any:
+    if route := find_route(prepare, arrays):
+        result = route.run((*arrays, *options), out, stream)
+        repeat = key and route.repeater and _is_plain(options) and route.repeater(result, arrays)
+        if key and repeat:
+            _remember(
+                key, _Entry(lambda x, _: repeat(x if type(x) is tuple else (x,)), None, key[1])
+            )
+        return result
     call = Call(out, stream)
     job = prepare(call, *arrays, *options)
     result = call.run(job)

@@ -7,9 +7,10 @@ import numpy as np
 
 from pyops._arrays.layout import element_type
 from pyops._native.layouts import NativeLayout, layout_plan
-from pyops._ops.arguments import as_sequence, as_shape
+from pyops._ops.arguments import as_pair_of_needs, as_shape
 from pyops._ops.call import Call, Job
 from pyops._ops.operands import Argument, broadcast_shape, native_layout, require_number
+from pyops._ops.routes import routed
 from pyops._ops.shortcuts import invoke_with
 
 _BOOL = element_type(np.dtype(bool))
@@ -44,6 +45,7 @@ def where(condition: Any, x: Any, y: Any, *, out: Any = None, stream: Any = None
     return invoke_with(_prepare_where, (condition, x, y), (), out, stream)
 
 
+@routed("where")
 def _prepare_where(call: Call, condition: Any, x: Any, y: Any) -> Job:
     x, y, condition = call.arguments(x=x, y=y, condition=condition)
     shape = broadcast_shape(condition, x, y)
@@ -101,14 +103,13 @@ def where_grad(
     return invoke_with(_prepare_where_grad, (grad, condition), options, out, stream)
 
 
+@routed("where_grad")
 def _prepare_where_grad(
     call: Call, grad: Any, condition: Any, x_shape: Any, y_shape: Any, needs: Any
 ) -> Job:
     grad, condition = call.arguments(grad=grad, condition=condition)
     dtype = require_number(grad, "float complex")
-    wanted = as_sequence(needs)
-    if wanted is None or len(wanted) != 2:
-        raise TypeError(f"needs must be a pair of bools, not {needs!r}")
+    wanted = as_pair_of_needs(needs)
     inputs = call.input(grad, dtype, by_value=False), _condition_input(call, condition)
 
     results: list[NativeLayout | None] = [None, None]

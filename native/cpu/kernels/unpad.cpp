@@ -82,7 +82,8 @@ class RowSums {
   }
 
   // `all` counts the columns of that end, in this task or not, so that threads change no order.
-  __attribute__((noinline)) void write_ends(const Lines& rows, int64_t first, int64_t last, int64_t all) const {
+  __attribute__((noinline)) void write_ends(const Lines& rows, int64_t first, int64_t last,
+                                            int64_t all) const {
     if (all > kFewColumns) {
       return for_each_line(
           rows, [&](char* to, const char* from) { write_sums(to, from, outer_, first, last); });
@@ -100,7 +101,8 @@ class RowSums {
   }
 
   // Columns [first, last) of one row, summed over the sources of the axes from `axis` on.
-  __attribute__((noinline)) void write_sums(char* to, const char* from, int axis, int64_t first, int64_t last) const {
+  __attribute__((noinline)) void write_sums(char* to, const char* from, int axis, int64_t first,
+                                            int64_t last) const {
     for (; first < last; first += kChunkCells) {
       const int64_t count = std::min(last - first, kChunkCells);
       double sums[kChunkCells];
@@ -117,14 +119,16 @@ class RowSums {
     }
   }
 
-  __attribute__((noinline)) void add_rows(double* sums, const char* from, int axis, int64_t first, int64_t last) const {
+  __attribute__((noinline)) void add_rows(double* sums, const char* from, int axis, int64_t first,
+                                          int64_t last) const {
     if (axis == outer_) return add_row(sums, from, first, last);
     for (auto s = folded_[axis].sources(index_[axis]); s.valid(); s.next()) {
       add_rows(sums, from + s.position * axes_[axis].out_stride, axis + 1, first, last);
     }
   }
 
-  __attribute__((noinline)) void add_row(double* sums, const char* from, int64_t first, int64_t last) const {
+  __attribute__((noinline)) void add_row(double* sums, const char* from, int64_t first,
+                                         int64_t last) const {
     const int64_t stride = row_.out_stride;
     for (int64_t position = 0, count; position < row_.length(); position += count) {
       const Segment segment = row_.segment_at(position);

@@ -1,0 +1,1 @@
+"""pyops as operators of torch, for autograd, `torch.func` and `torch.compile`."""
