@@ -51,6 +51,10 @@ constexpr int64_t kMostSingleTerms = 4 << 10;
 constexpr int kUnpadVectorsPerThread = 4;
 constexpr int64_t kMostStagedRowBytes = 4 << 10;
 
+// Tiles of 14 KiB lost up to 30 points. Longer cells, such as channels, are rows of their own.
+constexpr int64_t kUnpadTileBytes = 28 << 10;
+constexpr int64_t kMostStagedCellBytes = 128;
+
 constexpr int64_t kSectorBytes = 32;
 constexpr int64_t kSharedBytes = 48 << 10;
 

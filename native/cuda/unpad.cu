@@ -92,7 +92,7 @@ class UnpadLauncher final : public Launcher {
   explicit UnpadLauncher(const UnpadLayout& layout)
       : dx_offset_(layout.dx_offset), grad_offset_(layout.grad_offset) {
     if (suits_tuned_kernels(layout)) {
-      if (!getenv("X_T") || atoi(getenv("X_T"))) staged_ = plan_unpad_staged(layout);
+      staged_ = plan_unpad_staged(layout);
       if (!staged_) rows_ = plan_unpad_rows(layout);
     }
     args_.count = layout.count();

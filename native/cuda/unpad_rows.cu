@@ -103,8 +103,10 @@ __device__ __forceinline__ void sum_any_vector(const RowArgs& args, uint32_t fla
   sums.store(args, flat, cells == V);
 }
 
+// The bound keeps the rare loops from taking registers that the loads need.
 template <class T>
-__global__ void __launch_bounds__(kBlockThreads) unpad_rows(const __grid_constant__ RowArgs args) {
+__global__ void __launch_bounds__(kBlockThreads, 4)
+    unpad_rows(const __grid_constant__ RowArgs args) {
   constexpr int V = Sums<T>::V;
   constexpr int N = kUnpadVectorsPerThread;
   const T* const grad = reinterpret_cast<const T*>(args.grad);

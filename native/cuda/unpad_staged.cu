@@ -43,9 +43,12 @@ template <class T>
 __global__ void __launch_bounds__(kBlockThreads)
     unpad_staged(const __grid_constant__ StagedRows args) {
   using Unit = Word<sizeof(T)>;
-  constexpr uint32_t kMixed = 1 << 15;  // marks a row with several source rows
+  constexpr uint16_t kNone = 0xffff;
+  constexpr uint16_t kMore = 0xfffe;  // several, or one that is outside the tile
   extern __shared__ uint4 tile[];
-  __shared__ uint16_t starts[kMostTileRows + 1];  // of each row's source in the tile
+  // Where each row's own source is in the tile, and its other one. Rows that have one are mixed.
+  __shared__ uint16_t starts[kMostTileRows + 1];
+  __shared__ uint16_t others[kMostTileRows];
   __shared__ uint16_t mixed_rows[kMostTileRows];
   __shared__ uint32_t mixed_count;
   const uint32_t first = blockIdx.x * args.tile_rows;
@@ -62,8 +65,15 @@ __global__ void __launch_bounds__(kBlockThreads)
   __syncthreads();
   for (uint32_t row = threadIdx.x; row < rows; row += kBlockThreads) {
     const uint32_t start = args.offset_of(first + row, plain) - origin;
-    starts[row] = start | (plain ? 0 : kMixed);
-    if (!plain) mixed_rows[atomicAdd(&mixed_count, 1u)] = row;
+    uint32_t other = kNone;
+    if (!plain) {
+      args.outer.for_sources(first + row, [&](uint32_t offset) {
+        if ((offset -= origin) != start) other = other == kNone && offset < span ? offset : kMore;
+      });
+    }
+    starts[row] = start;
+    others[row] = other;
+    if (other != kNone) mixed_rows[atomicAdd(&mixed_count, 1u)] = row;
   }
   finish_staging();
 
@@ -83,24 +93,31 @@ __global__ void __launch_bounds__(kBlockThreads)
     const uint32_t part = args.cell.split(index);
     const Sources<uint32_t> along = args.line.sources(index);
     Computed<T> sum = 0;
-    const auto add = [&](uint32_t start) {
-      const Unit* const cells = (start < span ? copy : source) + static_cast<int>(start) + part;
+    const uint32_t start = starts[row];
+    const uint32_t other = others[row];
+    const auto read = [&](const Unit* cells, uint32_t position) {
+      return number_cast<Computed<T>>(bit_cast<T>(cells[position * args.cell.divisor + part]));
+    };
+    if (other == kMore) {
+      args.outer.for_sources(first + row, [&](uint32_t offset) {
+        offset -= origin;
+        const Unit* const cells = (offset < span ? copy : source) + static_cast<int>(offset);
+#pragma unroll 1
+        for (auto s = along; s.valid(); s.next()) sum += read(cells, s.position);
+      });
+    } else {
 #pragma unroll 1
       for (auto s = along; s.valid(); s.next()) {
-        sum += number_cast<Computed<T>>(bit_cast<T>(cells[s.position * args.cell.divisor]));
+        sum += read(copy + start, s.position);
+        if (other != kNone) sum += read(copy + other, s.position);
       }
-    };
-    if (starts[row] & kMixed) {
-      args.outer.for_sources(first + row, [&](uint32_t offset) { add(offset - origin); });
-    } else {
-      add(starts[row]);
     }
-    copy[starts[row] % kMixed + args.before + column] = bit_cast<Unit>(number_cast<T>(sum));
+    copy[start + args.before + column] = bit_cast<Unit>(number_cast<T>(sum));
   }
   __syncthreads();
 
   Unit* const out = reinterpret_cast<Unit*>(args.dx) + first * args.width.divisor;
-  const auto cells_of = [&](uint32_t row) { return copy + starts[row] % kMixed + args.before; };
+  const auto cells_of = [&](uint32_t row) { return copy + starts[row] + args.before; };
   for_run(
       out, rows * args.width.divisor,
       [&](uint32_t k) {
@@ -154,7 +171,6 @@ class StagedLauncher final : public Launcher {
     const auto bytes = [&](int64_t rows) {
       return (farthest(layout, outer, rows - 1) + args_.grad_width) * layout.dtype.size;
     };
-    const int64_t kUnpadTileBytes = getenv("X_T") ? atoi(getenv("X_T")) : 20 << 10;
     int64_t rows = kMostTileRows;
     while (rows > 1 && bytes(rows) > kUnpadTileBytes) rows = rows * 7 / 8;
     args_.tile_rows = rows;
@@ -182,7 +198,7 @@ std::unique_ptr<const Launcher> plan_unpad_staged(const UnpadLayout& layout) {
   const int64_t size = layout.dtype.size;
   const Axis& last = layout.axes.back();
   const bool has_cells = layout.axes.size() > 1 && !last.padded() &&
-                         last.extent * size < kLongCellBytes / 4 &&
+                         last.extent * size < kMostStagedCellBytes &&
                          layout.axes.end()[-2].out_stride == last.extent * size;
   const int64_t cell = has_cells ? last.extent : 1;
   const int outer = layout.axes.size() - 1 - has_cells;
@@ -190,7 +206,10 @@ std::unique_ptr<const Launcher> plan_unpad_staged(const UnpadLayout& layout) {
   // A vector may span two rows, and no more.
   const bool fills_vectors = (line.extent * cell + 1) * size >= int64_t{sizeof(uint4)};
   int64_t reach = line.length() * cell * size;
-  if (outer > OuterAxes::kMost || !fills_vectors || reach > kMostStagedRowBytes) return nullptr;
+  const bool is_plain =
+      !line.padded() && reach >= kMostStagedCellBytes && reach % sizeof(uint4) == 0;
+  if (outer > OuterAxes::kMost || !fills_vectors || is_plain || reach > kMostStagedRowBytes)
+    return nullptr;
   // Rows have to follow each other in the gradient, with no wide gaps.
   for (int k = outer - 1; k >= 0; --k) {
     const Axis& axis = layout.axes[k];
