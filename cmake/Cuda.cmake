@@ -21,8 +21,12 @@ if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
     HINTS ENV CUDA_HOME ENV CUDA_PATH
     PATHS /usr/local/cuda /opt/cuda
     PATH_SUFFIXES bin)
-  # The toolkit from PyPI, which build_backend.py asks for. pip puts its folder on the prefix path.
-  find_program(PYOPS_NVCC nvcc PATH_SUFFIXES nvidia/cu13/bin)
+  # The toolkit from PyPI, which build_backend.py asks for.
+  if(NOT PYOPS_NVCC AND SKBUILD)
+    execute_process(COMMAND ${Python_EXECUTABLE} -c "import nvidia.cu13 as c; print(*c.__path__, sep=';')"
+      OUTPUT_VARIABLE from_pypi OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+    find_program(PYOPS_NVCC nvcc HINTS ${from_pypi} PATH_SUFFIXES bin)
+  endif()
   if(PYOPS_NVCC MATCHES "^(.*/nvidia/cu13)/bin/nvcc$")
     string(APPEND CMAKE_CUDA_FLAGS " -L${CMAKE_MATCH_1}/lib")
   endif()

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 import pyops
-from tests.support.data import random_bits
+from tests.cases import pad_grad
+from tests.cases.lrn import Exact
+from tests.support.data import assert_close, random_bits
 
 pytestmark = pytest.mark.huge
 
@@ -90,3 +92,36 @@ def test_each_cuda_kernel_past_two_to_the_32(shape, axis):
     cupy = pytest.importorskip("cupy")
     x = pattern(cupy, shape)
     assert cupy.array_equal(pyops.flip(x, axis), cupy.flip(x, axis))
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize(
+    ("shape", "axis"),
+    [((2**32 // 6000 + 9, 20, 300), 1), ((2**32 // 23 + 9, 23), 1), ((3, 2**31 + 9), 0)],
+)
+def test_each_lrn_kernel_past_two_to_the_32(shape, axis):
+    cupy = pytest.importorskip("cupy")
+    x = pattern(cupy, shape).astype("f2")
+    last = (slice(None), slice(-5, None)) if axis == 0 else slice(-5, None)
+    exact = Exact(x[last].get(), alpha=1.0, axis=axis)
+    assert_close(pyops.lrn(x, alpha=1.0, axis=axis)[last].get(), exact.y.astype("f2"), 1)
+    dx = pyops.lrn_grad(x, x, alpha=1.0, axis=axis)[last].get()
+    assert_close(dx, exact.gradient(exact.x)[0].astype("f2"), 1)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("rows", [2**31 // 1002 - 2000, 2**32 // 1000 + 9])
+def test_the_rest_of_pad_on_very_many_cells(rows):
+    cupy = pytest.importorskip("cupy")
+    x = pattern(cupy, (rows, 1002))
+    last = x[-9:].get()
+    for mode in "maximum", "median", "linear_ramp":
+        padded = pyops.pad(x, (0, 1), mode, axes=1)[-9:].get()
+        assert np.array_equal(padded, np.pad(last, ((0, 0), (0, 1)), mode))
+    dx = pyops.pad_grad(x.astype("f2"), 1, "wrap", axes=1)[-9:].get()
+    assert np.array_equal(dx, pad_grad.reference(last.astype("f2"), 1, "wrap", axes=1))
+    batch = pyops.pad_batch([x[:2], x], side="before")
+    assert cupy.array_equal(batch[1], x)
+    assert cupy.array_equal(batch[0, -2:], x[:2])
+    halo = pyops.fill_halo(x, 1, "edge", axes=1)[-9:].get()
+    assert np.array_equal(halo, np.pad(last[:, 1:-1], ((0, 0), (1, 1)), "edge"))
