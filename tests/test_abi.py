@@ -9,18 +9,8 @@ from pyops._native import dim_info, layouts, library
 from pyops._native.prototypes import PROTOTYPES
 from pyops._ops import lrn
 from pyops._ops.index_sample import _options
+from tests.support.interface import INCLUDE, run_c
 from tests.support.process import ROOT
-
-INCLUDE = ROOT / "native" / "include"
-
-
-def run_c(body, folder):
-    source = folder / "probe.c"
-    source.write_text(
-        f'#include <stddef.h>\n#include <stdio.h>\n#include "pyops.h"\nint main(void) {{ {body} }}'
-    )
-    subprocess.run(["cc", "-std=c99", "-I", INCLUDE, source, "-o", folder / "probe"], check=True)
-    return subprocess.run([folder / "probe"], capture_output=True, check=True).stdout
 
 
 def c_integers(expressions, folder):

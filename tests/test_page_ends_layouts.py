@@ -1,0 +1,59 @@
+"""No CPU kernel touches a byte outside its arrays: the pages on either side are protected."""
+
+import ctypes
+import mmap
+
+import numpy as np
+import pytest
+
+import pyops
+from tests import cases
+from tests.cases.pad import MODES
+from tests.support.data import as_bytes, assert_same_bits, random_bits, random_numbers
+
+_libc = ctypes.CDLL(None)
+_libc.mprotect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+
+
+@pytest.fixture(params=["at the start", "at the end"])
+def fenced(request):
+    """Copies an array to where it touches a page that cannot be read or written."""
+
+    def put(values):
+        page = mmap.PAGESIZE
+        room = -(-values.nbytes // page) * page
+        block = np.frombuffer(mmap.mmap(-1, room + 2 * page), np.uint8)
+        for offset in 0, page + room:
+            assert _libc.mprotect(block.ctypes.data + offset, page, 0) == 0
+        start = page + (room - values.nbytes) * (request.param == "at the end")
+        array = np.ndarray(values.shape, values.dtype, block, start)
+        as_bytes(array)[...] = as_bytes(values)
+        return array
+
+    return put
+
+
+@pytest.mark.parametrize("case", cases.ALL, ids=lambda case: case.name)
+def test_the_samples_of_every_operator(case, fenced):
+    for dtype in case.dtypes:
+        for sample in case.samples(dtype):
+            expected = sample(case.function)
+            out = fenced(random_bits(expected.shape, expected.dtype))
+            assert_same_bits(sample(case.function, fenced, out=out), expected)
+
+
+@pytest.mark.parametrize("shape", [(3, 9, 201), (40, 67, 1), (2, 300, 3), (1, 7, 2500)], ids=str)
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+def test_rows_long_enough_for_the_vector_loops(shape, dtype, fenced):
+    x = random_numbers(shape, dtype)
+    calls = [
+        lambda x, **out: pyops.lrn(x, 7, 1.0, **out),
+        lambda x, **out: pyops.lrn_grad(x, x, 7, 1.0, **out),
+        lambda x, **out: pyops.flip(x, 1, **out),
+        lambda x, **out: pyops.flip(x, 2, **out),
+        lambda x, **out: pyops.pad_grad(x, (1, 2), "reflect", axes=1, **out),
+        *(lambda x, m=m, **out: pyops.pad(x, 2, m, **out) for m in (*MODES, "mean", "median")),
+    ]
+    for call in calls:
+        expected = call(x)
+        assert_same_bits(call(fenced(x), out=fenced(random_bits(expected.shape, dtype))), expected)
