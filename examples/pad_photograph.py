@@ -1,4 +1,4 @@
-"""Pads a photograph in every mode, on the CPU and on a GPU if there is one."""
+"""Pads a photograph in the index modes, on the CPU and on a GPU if there is one."""
 
 import sys
 from typing import Any
