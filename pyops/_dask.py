@@ -1,6 +1,6 @@
 """The route for Dask arrays: see `pyops._ops.routes`. Nothing here computes a chunk.
 
-Each function first runs its operator on stand-ins of one cell, for its errors and its dtype.
+Where an operator may refuse its arguments or choose a dtype, it is tried on stand-ins of one cell.
 """
 
 import math
