@@ -19,6 +19,8 @@ add_library(pyops SHARED
   cpu/remap.cpp
   cpu/shuffle_program.cpp
   cpu/statistic.cpp
+  cpu/streaming.cpp
+  cpu/sweep.cpp
   cpu/window.cpp
   ops/computed_pad.cpp
   ops/dims.cpp

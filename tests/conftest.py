@@ -4,6 +4,7 @@ import hypothesis
 import pytest
 
 import pyops
+from pyops._native.library import function
 from tests.support import libraries, memory
 
 # JAX would otherwise take most of the GPU's memory at its first use.
@@ -18,6 +19,18 @@ hypothesis.settings.register_profile(
     suppress_health_check=list(hypothesis.HealthCheck),
 )
 hypothesis.settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--pretend-large",
+        action="store_true",
+        help="have the CPU share even small arrays among threads, and stream their results",
+    )
+
+
+def pytest_configure(config):
+    function("pyops_private_pretend_large")(config.getoption("--pretend-large"))
 
 
 def pytest_runtest_setup(item):

@@ -27,6 +27,36 @@ def test_statistics_of_long_and_of_many_lines(shape, mode, dtype, device):
 
 
 @pytest.mark.parametrize(
+    "shape",
+    [(170, 1031), (3, 70, 1031), (70, 45, 131), (900, 9, 11), (90, 700, 3), (3, 40_001)],
+    ids=str,
+)
+@pytest.mark.parametrize("mode", ["maximum", "minimum", "mean"])
+@pytest.mark.parametrize("dtype", ["u1", "i8", "f2", "f4", "f8"])
+def test_statistics_of_several_axes_at_once(shape, mode, dtype, device):
+    x = numbers(shape, dtype)
+    widths = [(1, 2), (0, 3), (2, 0)][: len(shape)]
+    for pads, arrangement in (
+        (widths, "dense"),
+        (widths, "fortran"),
+        ([(0, 0), *widths[1:]], "dense"),
+        ([*widths[:-1], (0, 0)], "reversed"),
+    ):
+        actual = device.download(pyops.pad(device.put(x, arrangement), pads, mode))
+        assert_close(actual, reference(x, pads, mode), 8 * (mode == "mean"))
+
+
+@pytest.mark.parametrize("mode", ["maximum", "minimum"])
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+def test_nan_wins_from_any_place_in_a_block(mode, dtype, device):
+    x = random_numbers((600, 600), dtype)
+    places = np.arange(0, 600, 7)
+    x[places, places] = np.resize([np.nan, -np.nan, np.inf, -np.inf, np.nan], len(places))
+    for axis, pads in enumerate([((1, 1), (0, 0)), ((0, 0), (1, 1))]):
+        np.testing.assert_array_equal(padded(device, x, 1, mode, axes=axis), np.pad(x, pads, mode))
+
+
+@pytest.mark.parametrize(
     "line",
     [np.arange(5000.0), np.ones(5000), np.arange(5001.0) % 2, np.arange(6300.0) % 100, -np.ones(6)],
     ids=["sorted", "equal", "two values", "in step with a sample", "negative"],

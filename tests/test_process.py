@@ -95,7 +95,7 @@ def test_each_instruction_set_passes_the_kernel_tests(isa):
             pyops.show_config()
         except NotImplementedError as error:
             sys.exit(print("absent:", error))
-        options = ["-q", "-x", "-p", "no:cacheprovider", "-m", "not cuda"]
+        options = ["-q", "-x", "-p", "no:cacheprovider", "-m", "not cuda", "--pretend-large"]
         sys.exit(pytest.main([*options, *{KERNEL_TESTS}]))
     """
     printed = run_python(program, PYOPS_CPU_ISA=isa)

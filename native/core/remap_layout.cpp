@@ -21,21 +21,21 @@ bool can_merge(const Axis& outer, const Axis& inner) {
 }
 
 void merge_neighbours(std::vector<Axis>& axes) {
-  std::vector<Axis> merged;
+  auto merged_end = axes.rbegin();
   for (auto outer = axes.rbegin(); outer != axes.rend(); ++outer) {
     if (outer->length() == 1) continue;
-    if (merged.empty() || !can_merge(*outer, merged.back())) {
-      merged.push_back(*outer);
+    if (merged_end == axes.rbegin() || !can_merge(*outer, merged_end[-1])) {
+      *merged_end++ = *outer;
       continue;
     }
-    Axis& inner = merged.back();
+    Axis& inner = merged_end[-1];
     const int64_t scale = inner.length();
     inner.extent = outer->extent * scale;
     inner.before = outer->before * scale;
     inner.after = outer->after * scale;
     inner.mode = outer->mode;
   }
-  axes.assign(merged.rbegin(), merged.rend());
+  axes.erase(axes.begin(), merged_end.base());
 }
 
 // Gives each axis the simplest description of the same cells.
@@ -106,8 +106,10 @@ bool RemapLayout::fills() const {
 
 RemapLayout simplify(RemapLayout layout) {
   normalise(layout);
-  std::stable_sort(layout.axes.begin(), layout.axes.end(),
-                   [](const Axis& a, const Axis& b) { return a.out_stride > b.out_stride; });
+  const auto outer = [](const Axis& a, const Axis& b) { return a.out_stride > b.out_stride; };
+  if (!std::is_sorted(layout.axes.begin(), layout.axes.end(), outer)) {
+    std::stable_sort(layout.axes.begin(), layout.axes.end(), outer);  // which allocates
+  }
   require_separate_cells(layout);
   const bool no_source = layout.source_span().empty();
   merge_neighbours(layout.axes);

@@ -67,6 +67,9 @@ struct Greatest {
     flips = (kind >= Kind::integer ? kSign : 0) ^ (statistic.rule == Statistic::minimum ? -1 : 0);
   }
 
+  // For a part that is not NaN.
+  PYOPS_INLINE Part key_of(Part bits) const { return unsigned_order(bits) ^ flips; }
+
   PYOPS_INLINE Key of(Key bits) const {
     if constexpr (kComplex) {
       const Part real = Part(bits) == kSign ? 0 : bits;
@@ -103,7 +106,6 @@ struct Greatest {
 
  private:
   PYOPS_INLINE bool is_nan(Part bits) const { return Part(bits & size_mask) > infinity; }
-  PYOPS_INLINE Part key_of(Part bits) const { return unsigned_order(bits) ^ flips; }
 
   // Negative floats count down. It is its own inverse.
   PYOPS_INLINE Part unsigned_order(Part bits) const {

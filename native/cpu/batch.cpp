@@ -11,10 +11,13 @@ namespace pyops::cpu {
 void run_batch(const BatchLayout& layout, const char* const* inputs, const char* constant,
                char* out) {
   const std::vector<int64_t>& strides = layout.constant_strides;
+  const int64_t count = layout.arrays.size();
+  const int64_t bytes = layout.arrays[0].out_items() * layout.arrays[0].item;
   const auto pad_arrays = [&](int64_t begin, int64_t end) {
     for (int64_t k = begin; k < end; ++k) {
       const RemapLayout& array = layout.arrays[k];
-      Remap(simplify(array)).run(inputs[k], strides.empty() ? constant : nullptr, out);
+      Remap(simplify(array))
+          .run(inputs[k], strides.empty() ? constant : nullptr, out, count * bytes);
       if (strides.empty()) continue;
       for (const ConstantBox& box : constant_boxes(array)) {
         Remap(simplify(box_remap(array, box, strides.data() + 1)))
@@ -22,8 +25,6 @@ void run_batch(const BatchLayout& layout, const char* const* inputs, const char*
       }
     }
   };
-  const int64_t count = layout.arrays.size();
-  const int64_t bytes = layout.arrays[0].out_items() * layout.arrays[0].item;
   // Threads share each of a few large arrays.
   if (bytes >= kBytesPerTask && count < 4 * thread_count()) return pad_arrays(0, count);
   parallel_for(count, count * bytes, pad_arrays);

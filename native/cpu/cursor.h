@@ -5,6 +5,11 @@
 
 namespace pyops::cpu {
 
+// An address to prefetch from, which need not lie in any array.
+PYOPS_INLINE const void* address_after(const void* base, int64_t offset) {
+  return reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(base) + offset);
+}
+
 // A position in a Walk. The cells from there to the end of the innermost step are its run.
 class Cursor {
  public:
@@ -14,7 +19,7 @@ class Cursor {
   }
 
   PYOPS_INLINE void seek(int64_t position) {
-    offset_ = 0;
+    offset_ = index_[0] = 0;
     for (int k = 0; k < rank_; ++k) {
       const bool inside = position < steps_[k].extent;
       index_[k] = inside ? position : position % steps_[k].extent;

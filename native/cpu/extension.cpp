@@ -16,6 +16,14 @@ PYOPS_INLINE void with_stride(int64_t stride, Loop loop) {
   loop(stride);
 }
 
+// Asks for the edge of a later line, and for the first cells to be written beside it.
+PYOPS_INLINE void prefetch_cells(const char* edge, int64_t ahead, int64_t step, int64_t near,
+                                 int64_t far) {
+  for (const int64_t at : {int64_t{0}, near, (near + far) / 2, far}) {
+    __builtin_prefetch(address_after(edge, ahead + at * step));
+  }
+}
+
 // Writes the cells from `near` to `far` of the edge, in lines [line, stop).
 template <Extension::Rule kRule, class T>
 void extend_lines(const Extension extension, const Extension::Side side, bool any_flat,
@@ -26,6 +34,7 @@ void extend_lines(const Extension extension, const Extension::Side side, bool an
     char* const edges = first + cursor.offset() + side.edge;
     const int64_t run = side_by_side ? std::min({stop - line, cursor.run(), kLinesPerTile}) : 1;
     if (run == 1) {
+      prefetch_cells(edges, kLinesAhead * cursor.stride(), side.step, near, far);
       const T edge = *reinterpret_cast<const T*>(edges);
       with_stride<T>(side.step, [=](int64_t step) __attribute__((always_inline)) {
         for (int64_t at = near; at <= far; ++at) {

@@ -214,12 +214,14 @@ void set_thread_count(int count) {
 }
 
 void run_in_pool(int64_t count, int64_t bytes, RangeFunction function, const void* body) {
-  const int threads = std::min<int64_t>({thread_count(), bytes / kBytesPerThread, count});
+  const int64_t worth = pretend_large ? kMaxThreads : bytes / kBytesPerThread;
+  const int threads = std::min<int64_t>({thread_count(), worth, count});
   if (threads > 1) {
-    const int64_t tasks = std::min(bytes / kBytesPerTask, count);
-    if (pool().try_run(threads, std::max<int64_t>(tasks / threads, 1), count, function, body)) {
-      return;
-    }
+    const int64_t share = bytes / threads;
+    const int64_t wanted =
+        std::max(share / kBytesPerTask, std::min(share / (4 * kBytesPerThread), kFewTasks));
+    const int64_t tasks_each = std::clamp<int64_t>(wanted, 1, count / threads);
+    if (pool().try_run(threads, tasks_each, count, function, body)) return;
   }
   function(body, 0, count);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 
@@ -11,6 +12,9 @@ namespace pyops::cpu {
 int thread_count();
 void set_thread_count(int count);
 
+// Tests set this, so that small arrays too are shared among threads and streamed.
+inline std::atomic<bool> pretend_large{false};
+
 using RangeFunction = void (*)(const void* body, int64_t begin, int64_t end);
 void run_in_pool(int64_t count, int64_t bytes, RangeFunction function, const void* body);
 
@@ -19,7 +23,7 @@ void run_in_pool(int64_t count, int64_t bytes, RangeFunction function, const voi
 // body may throw nothing but std::bad_alloc.
 template <class Body>
 void parallel_for(int64_t count, int64_t bytes, const Body& body) {
-  if (bytes < 2 * kBytesPerThread) return body(0, count);
+  if (bytes < 2 * kBytesPerThread && !pretend_large) return body(0, count);
   const RangeFunction call = [](const void* erased, int64_t begin, int64_t end) {
     (*static_cast<const Body*>(erased))(begin, end);
   };

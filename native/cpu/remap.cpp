@@ -6,6 +6,7 @@
 
 #include "core/arithmetic.h"
 #include "cpu/pool.h"
+#include "cpu/streaming.h"
 #include "cpu/tuning.h"
 
 namespace pyops::cpu {
@@ -42,7 +43,7 @@ int shuffled_line(const RemapLayout& layout) {
 
 }  // namespace
 
-Remap::Remap(const RemapLayout& elements) : layout(elements), element_size(elements.item) {
+Remap::Remap(RemapLayout elements) : layout(std::move(elements)), element_size(layout.item) {
   out_dense = layout.out_dense();
   if (layout.axes.empty()) layout.axes.push_back({1, element_size, element_size});
 
@@ -70,17 +71,27 @@ Remap::Remap(const RemapLayout& elements) : layout(elements), element_size(eleme
   // Shuffles spoil the bytes that follow them, so they have to go in order.
   const int64_t line_bytes = layout.axes.back().length() * layout.item;
   lines_at_once = one_cell.steps.empty() ? divide_up(kLineBatchBytes, line_bytes) : 1;
+  can_stream = layout.item <= kStreamPieceBytes &&
+               (out_dense ||
+                (layout.axes.back().out_stride == layout.item && line_bytes >= kStreamPieceBytes));
 }
 
-void Remap::run(const char* in, const char* fill, char* out) const {
+void Remap::run(const char* in, const char* fill, char* out, int64_t all_bytes) const {
   char padded_fill[ShuffleStep::kBytes] = {};
   if (fill != nullptr && element_size < ShuffleStep::kBytes) {
     fill = static_cast<char*>(std::memcpy(padded_fill, fill, element_size));
   }
-  const auto kernel = PYOPS_ACTIVE_KERNEL(remap_cells);
-  parallel_for(cell_count, cell_count * layout.item, [&](int64_t begin, int64_t end) {
-    kernel(*this, in + layout.in_offset, fill, out + layout.out_offset, begin, end);
-  });
+  const int64_t bytes = cell_count * layout.item;
+  const bool streams = worth_streaming(std::max(bytes, all_bytes));
+  parallel_for(cell_count, bytes,
+               [&](int64_t begin, int64_t end) { run_cells(in, fill, out, begin, end, streams); });
+}
+
+void Remap::run_cells(const char* in, const char* fill, char* out, int64_t begin, int64_t end,
+                      bool streams) const {
+  if (begin == end) return;
+  PYOPS_ACTIVE_KERNEL(remap_cells)(*this, in + layout.in_offset, fill, out + layout.out_offset,
+                                   begin, end, streams && can_stream);
 }
 
 }  // namespace pyops::cpu

@@ -15,18 +15,22 @@ struct Remap {
   int64_t element_size;
   int64_t cell_count;
   bool out_dense;
+  bool can_stream;
   int64_t lines_at_once;    // how many lines are written segment by segment together
   ShuffleProgram one_cell;  // has no steps if cells are blocks
   ShuffleProgram group;     // several cells of the line's interior
 
-  explicit Remap(const RemapLayout& elements);
+  explicit Remap(RemapLayout elements);
 
-  // A null `fill` stands for zeros.
-  void run(const char* in, const char* fill, char* out) const;
+  // A null `fill` stands for zeros. `all_bytes` is the size of a result that this is a part of.
+  void run(const char* in, const char* fill, char* out, int64_t all_bytes = 0) const;
+
+  // Writes cells [begin, end) on this thread. `fill` is null, or holds at least 16 bytes.
+  void run_cells(const char* in, const char* fill, char* out, int64_t begin, int64_t end,
+                 bool streams) const;
 };
 
-// Writes cells [begin, end) of the result. `fill` is null, or holds at least 16 bytes.
 PYOPS_DECLARE_KERNEL(void remap_cells(const Remap& remap, const char* in, const char* fill,
-                                      char* out, int64_t begin, int64_t end))
+                                      char* out, int64_t begin, int64_t end, bool streams))
 
 }  // namespace pyops::cpu

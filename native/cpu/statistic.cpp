@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <vector>
 
-#include "cpu/cursor.h"
 #include "cpu/lines.h"
 #include "cpu/pool.h"
 
@@ -13,7 +12,6 @@ namespace {
 template <class Reducer>
 void reduce(const Statistic& statistic, const Walk& lines, char* first) {
   using State = typename Reducer::State;
-  const Reducer reducer(statistic);
   const auto kernel = PYOPS_ACTIVE_KERNEL(reduce_lines);
   const int64_t cells = std::max<int64_t>(statistic.count, 1);
   const int64_t tile = lie_side_by_side(lines, statistic.stride)
@@ -23,35 +21,26 @@ void reduce(const Statistic& statistic, const Walk& lines, char* first) {
   const int64_t slices =
       std::max<int64_t>(std::min(lines.count * cells / kSliceCells, kStatisticTasks) / tiles, 1);
   const int64_t slice_cells = divide_up(cells, slices);
-  const auto write = [&](int64_t line, int64_t count, const State* states) {
-    Cursor cursor(lines, line);
-    for (int64_t k = 0; k < count; ++k, cursor.advance(1)) {
-      statistic.write(first + cursor.offset(), reducer.result(states[k]));
-    }
-  };
 
   std::vector<State> partial(slices > 1 ? slices * lines.count : 0);
   const int64_t bytes = lines.count * cells * statistic.dtype.size;
   parallel_for(tiles * slices, bytes, [&](int64_t begin, int64_t end) {
     State states[kLinesPerTile];
+    ReadAhead nothing;
     for (int64_t task = begin; task < end; ++task) {
       const int64_t slice = task / tiles;
       const int64_t line = task % tiles * tile;
       const int64_t count = std::min(lines.count - line, tile);
       std::fill_n(states, count, State{0});
       kernel(statistic, lines, first, line, count, slice * slice_cells,
-             std::min((slice + 1) * slice_cells, statistic.count), states);
-      if (slices == 1) write(line, count, states);
+             std::min((slice + 1) * slice_cells, statistic.count), states, nothing);
+      if (slices == 1) write_results<Reducer>(statistic, lines, first, line, count, states);
       if (slices > 1) std::copy_n(states, count, &partial[slice * lines.count + line]);
     }
   });
   if (slices == 1) return;
-  for (int64_t slice = 1; slice < slices; ++slice) {
-    for (int64_t k = 0; k < lines.count; ++k) {
-      partial[k] = Reducer::merge(partial[k], partial[slice * lines.count + k]);
-    }
-  }
-  write(0, lines.count, partial.data());
+  merge_slices<Reducer>(partial.data(), slices, lines.count);
+  write_results<Reducer>(statistic, lines, first, 0, lines.count, partial.data());
 }
 
 }  // namespace

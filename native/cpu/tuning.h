@@ -11,8 +11,10 @@ namespace pyops::cpu {
 constexpr int64_t kBytesPerThread = 128 << 10;
 
 // A thread's share is cut into tasks that idle threads may take over. Tasks are at least a huge
-// page, so that two threads seldom wait for the same page fault.
+// page, so that two threads seldom wait for the same page fault. A smaller share is still cut into
+// a few, so that a thread that wakes late holds nobody up.
 constexpr int64_t kBytesPerTask = 4 << 20;
+constexpr int64_t kFewTasks = 8;
 
 // How long an idle worker polls before it sleeps. Waking one costs about this much, and calls
 // made back to back come sooner.
@@ -27,6 +29,12 @@ constexpr int64_t kMemcpyBytes = 64 << 10;
 // How far ahead to ask for memory whose order the processor does not foresee, or that it would
 // leave alone while a kernel computes.
 constexpr int64_t kPrefetchBytes = 2 << 10;
+
+// Results of this size are streamed whatever the caches claim to hold, since other cores and other
+// guests share them. Kernels make such results in pieces: larger ones overlap less with the stores.
+constexpr int64_t kAlwaysStreamedBytes = 32 << 20;
+constexpr int64_t kStreamPieceBytes = 2 << 10;
+constexpr int64_t kStreamPrefetchBytes = 512;
 
 // Lines share the cost of finding their segments in batches of this size, well inside the L1 cache.
 constexpr int64_t kLineBatchBytes = 8 << 10;
@@ -52,6 +60,15 @@ constexpr int64_t kSlicedTasks = 256;
 constexpr int64_t kLinesPerTile = 1024;
 constexpr int64_t kStatisticTasks = 64;
 constexpr int64_t kMedianTileBytes = 384 << 10;
+
+// The ends of long lines miss the caches, so those of a later line are asked for.
+constexpr int64_t kLinesAhead = 6;
+
+// A sweep works in bands that fit the L2 cache beside the states of a row's lines, and keeps this
+// much memory for the states of its slices.
+constexpr int64_t kSweepBandBytes = 128 << 10;
+constexpr int64_t kMaxSweptRowCells = 32 << 10;
+constexpr int64_t kSweepStateBytes = 512 << 10;
 
 // index_sample's gradient sums short groups in batches that fit the L1 cache.
 constexpr int64_t kSlotsPerBatch = 4 << 10;

@@ -4,9 +4,13 @@
 #include "ops/computed_pad.h"
 
 #include <algorithm>
+#include <variant>
 
 #include "cpu/lines.h"
+#include "cpu/sweep.h"
+#include "cuda/devices.h"
 #include "cuda/lines.h"
+#include "cuda/remap.h"
 
 namespace pyops {
 namespace {
@@ -14,44 +18,44 @@ namespace {
 static_assert(PYOPS_MODE_MAXIMUM + Statistic::minimum == PYOPS_MODE_MINIMUM &&
               PYOPS_MODE_MAXIMUM + Statistic::median == PYOPS_MODE_MEDIAN);
 
-template <class Work>
-class Step final : public Kernel {
- public:
-  Step(const Work& work, const Walk& lines, int64_t offset)
-      : work_(work), lines_(lines), offset_(offset) {
-    if constexpr (cuda::kBuilt) cuda_ = cuda::plan_lines(work, lines);
-  }
+// Some lines of the result. Each starts at its interior's first cell.
+struct Lines {
+  Walk walk;
+  int64_t offset;
+};
 
-  int64_t scratch_size(bool on_cpu) const override {
-    return on_cpu || !cuda_ ? 0 : cuda_->scratch_size();
-  }
-
-  void run(char* const* operands, const Context& context) const override {
-    char* const first = operands[0] + offset_;
-    context.on_cpu() ? cpu::run_lines(work_, lines_, first) : cuda_->run(&first, context);
-  }
-
- private:
-  Work work_;
-  Walk lines_;
-  int64_t offset_;
-  std::unique_ptr<const cuda::Launcher> cuda_;
+struct Step {
+  std::variant<Extension, Statistic> work;
+  Lines lines;
 };
 
 // Adds the steps of one axis.
 class AxisSteps {
  public:
-  AxisSteps(std::vector<std::unique_ptr<Kernel>>& steps, DType dtype, const RemapLayout& padded,
-            int k, const SideOptions* options)
+  // If it is `swept`, the lines within the interior have their statistics already.
+  AxisSteps(std::vector<Step>& steps, DType dtype, const RemapLayout& padded, int k,
+            const SideOptions* options, bool swept)
       : steps_(steps), dtype_(dtype), axis_(padded.axes[k]), options_(options) {
-    ArrayLayout lines;
+    ArrayLayout box;
+    int64_t offset = 0;
     for (int other = 0; other < padded.rank(); ++other) {
       const Axis& axis = padded.axes[other];
-      lines.shape.push_back(other == k ? 1 : other < k ? axis.length() : axis.extent);
-      lines.strides.push_back(axis.out_stride);
-      if (other >= k) offset_ += axis.before * axis.out_stride;
+      box.shape.push_back(other == k ? 1 : other < k ? axis.length() : axis.extent);
+      box.strides.push_back(axis.out_stride);
+      if (other >= k) offset += axis.before * axis.out_stride;
     }
-    lines_ = Walk(lines, lines.memory_order());
+    const auto lines_at = [&](int64_t start) { return Lines{{box, box.memory_order()}, start}; };
+    lines_ = lines_at(offset);
+    if (!swept) unsummarised_.push_back(lines_);
+    for (int other = 0; swept && other < k; ++other) {
+      const Axis& axis = padded.axes[other];
+      if ((box.shape[other] = axis.before) > 0) unsummarised_.push_back(lines_at(offset));
+      offset += axis.before * axis.out_stride;
+      if ((box.shape[other] = axis.after) > 0) {
+        unsummarised_.push_back(lines_at(offset + axis.extent * axis.out_stride));
+      }
+      box.shape[other] = axis.extent;
+    }
   }
 
   void add(int32_t mode) {
@@ -75,7 +79,7 @@ class AxisSteps {
   void for_parts(Add add) const {
     const DType real = dtype_.real_part();
     for (int part = 0; part * real.size < dtype_.size; ++part) {
-      add(real, part, offset_ + part * real.size);
+      add(real, part, part * real.size);
     }
   }
 
@@ -90,7 +94,7 @@ class AxisSteps {
             std::clamp<int64_t>(width(side) - done[side], 0, most), options_[side].end[part]};
       }
       if (extension.sides[0].count + extension.sides[1].count == 0) return;
-      steps_.push_back(std::make_unique<Step<Extension>>(extension, lines_, offset));
+      steps_.push_back({extension, {lines_.walk, lines_.offset + offset}});
     });
   }
 
@@ -122,19 +126,102 @@ class AxisSteps {
                           {outside(side, 1), outside(shared ? 0 : side, 1)}};
       const auto add = [&](DType dtype, int, int64_t offset) {
         statistic.dtype = dtype;
-        steps_.push_back(std::make_unique<Step<Statistic>>(statistic, lines_, offset));
+        for (const Lines& lines : unsummarised_) {
+          steps_.push_back({statistic, {lines.walk, lines.offset + offset}});
+        }
       };
-      statistic.rule == Statistic::mean ? for_parts(add) : add(dtype_, 0, offset_);
+      statistic.rule == Statistic::mean ? for_parts(add) : add(dtype_, 0, 0);
     }
     extend(Extension::repeat, {1, 1}, INT64_MAX);
   }
 
-  std::vector<std::unique_ptr<Kernel>>& steps_;
+  std::vector<Step>& steps_;
   DType dtype_;
   Axis axis_;
   const SideOptions* options_;
-  Walk lines_;  // a line starts at its interior's first cell
-  int64_t offset_ = 0;
+  Lines lines_;
+  std::vector<Lines> unsummarised_;
+};
+
+std::vector<Step> steps_after(const cpu::Sweep* sweep, const TypedDims& dims,
+                              const RemapLayout& padded, const std::vector<SideOptions>& options) {
+  std::vector<Step> steps;
+  for (int k = 0; k < padded.rank(); ++k) {
+    if (!padded.axes[k].padded()) continue;
+    AxisSteps(steps, dims.in.dtype.native(), padded, k, &options[2 * k], sweep && sweep->serves(k))
+        .add(dims.dims[k].mode);
+  }
+  return steps;
+}
+
+// Offers the sweep the axes that take one and the same statistic of their whole lines.
+cpu::Sweep sweep_of(const TypedDims& dims, const RemapLayout& padded,
+                    const std::vector<SideOptions>& options) {
+  const DType dtype = dims.in.dtype.native();
+  const int32_t last = dtype.kind == Kind::complex ? PYOPS_MODE_MINIMUM : PYOPS_MODE_MEAN;
+  int32_t chosen = PYOPS_MODE_MAXIMUM;
+  AxisList axes;
+  for (int k = 0; k < padded.rank(); ++k) {
+    const int32_t mode = dims.dims[k].mode;
+    const int64_t length = std::min(options[2 * k].stat_length, options[2 * k + 1].stat_length);
+    if (!padded.axes[k].padded() || length < padded.axes[k].extent) continue;
+    if (mode < PYOPS_MODE_MAXIMUM || mode > last || (!axes.empty() && mode != chosen)) continue;
+    chosen = mode;
+    axes.push_back(k);
+  }
+  return {padded, dtype, Statistic::Rule(chosen - PYOPS_MODE_MAXIMUM), axes};
+}
+
+class ComputedPad final : public Kernel {
+ public:
+  ComputedPad(const TypedDims& dims, const RemapLayout& padded,
+              const std::vector<SideOptions>& options)
+      : sweep_(sweep_of(dims, padded, options)),
+        cpu_steps_(steps_after(&sweep_, dims, padded, options)) {
+    if constexpr (cuda::kBuilt) {
+      cuda_copy_ = cuda::plan_remap(simplify(padded));
+      for (const Step& step : steps_after(nullptr, dims, padded, options)) {
+        const auto plan = [&](const auto& work) { return cuda::plan_lines(work, step.lines.walk); };
+        cuda_steps_.push_back({std::visit(plan, step.work), step.lines.offset});
+      }
+    }
+  }
+
+  int64_t scratch_size(bool on_cpu) const override {
+    int64_t bytes = 0;
+    for (const CudaStep& step : cuda_steps_) bytes = std::max(bytes, step.launcher->scratch_size());
+    return on_cpu ? 0 : bytes;
+  }
+
+  void run(char* const* operands, const Context& context) const override {
+    char* const out = operands[0];
+    if (context.on_cpu()) {
+      sweep_.run(operands[1], out);
+      for (const Step& step : cpu_steps_) {
+        const Lines& lines = step.lines;
+        std::visit([&](auto& work) { cpu::run_lines(work, lines.walk, out + lines.offset); },
+                   step.work);
+      }
+    } else if constexpr (cuda::kBuilt) {
+      cuda::run_remap(*cuda_copy_, operands[1], nullptr, out, context);
+      for (const CudaStep& step : cuda_steps_) {
+        char* const first = out + step.offset;
+        step.launcher->run(&first, context);
+      }
+    }
+  }
+
+ private:
+  struct CudaStep {
+    std::unique_ptr<const cuda::Launcher> launcher;
+    int64_t offset;
+  };
+
+  cpu::Sweep sweep_;
+  std::vector<Step> cpu_steps_;
+  // This also zeroes the pads, since a GPU writes a dense result faster than its interior.
+  std::shared_ptr<const cuda::Remap> cuda_copy_;
+  std::vector<CudaStep> cuda_steps_;
 };
 
 }  // namespace
@@ -164,15 +251,9 @@ std::vector<SideOptions> checked_side_options(const TypedDims& dims,
   return sides;
 }
 
-std::vector<std::unique_ptr<Kernel>> computed_steps(const TypedDims& dims,
-                                                    const RemapLayout& padded,
-                                                    const std::vector<SideOptions>& options) {
-  std::vector<std::unique_ptr<Kernel>> steps;
-  for (int k = 0; k < padded.rank(); ++k) {
-    if (!padded.axes[k].padded()) continue;
-    AxisSteps(steps, dims.in.dtype.native(), padded, k, &options[2 * k]).add(dims.dims[k].mode);
-  }
-  return steps;
+std::unique_ptr<Kernel> computed_pad(const TypedDims& dims, const RemapLayout& padded,
+                                     const std::vector<SideOptions>& options) {
+  return std::make_unique<ComputedPad>(dims, padded, options);
 }
 
 }  // namespace pyops

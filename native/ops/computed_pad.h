@@ -18,10 +18,8 @@ struct SideOptions {
 std::vector<SideOptions> checked_side_options(const TypedDims& dims,
                                               const pyops_pad_options& options);
 
-// The steps that compute the pads of a result whose interior is written, axis by axis. Their one
-// operand is the result.
-std::vector<std::unique_ptr<Kernel>> computed_steps(const TypedDims& dims,
-                                                    const RemapLayout& padded,
-                                                    const std::vector<SideOptions>& options);
+// Its operands are the result and the input.
+std::unique_ptr<Kernel> computed_pad(const TypedDims& dims, const RemapLayout& padded,
+                                     const std::vector<SideOptions>& options);
 
 }  // namespace pyops

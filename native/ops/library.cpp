@@ -45,3 +45,5 @@ PYOPS_PRIVATE_API const char* pyops_private_cuda_build() { return PYOPS_CUDA_BUI
 PYOPS_PRIVATE_API void pyops_private_advise_huge_pages(void* start, int64_t bytes) {
   cpu::advise_huge_pages(start, bytes);
 }
+
+PYOPS_PRIVATE_API void pyops_private_pretend_large(int32_t on) { cpu::pretend_large = on != 0; }

@@ -10,42 +10,17 @@
 namespace pyops {
 namespace {
 
-// Its operands are the result and the input.
-class ComputedPad final : public Kernel {
- public:
-  ComputedPad(const TypedDims& dims, const RemapLayout& layout,
-              const std::vector<SideOptions>& options)
-      : whole_(layout),
-        interior_(interior_of(layout)),
-        steps_(computed_steps(dims, layout, options)) {}
-
-  int64_t scratch_size(bool on_cpu) const override {
-    int64_t bytes = 0;
-    for (const auto& step : steps_) bytes = std::max(bytes, step->scratch_size(on_cpu));
-    return bytes;
-  }
-
-  void run(char* const* operands, const Context& context) const override {
-    (context.on_cpu() ? interior_ : whole_).run(operands[1], nullptr, operands[0], context);
-    for (const auto& step : steps_) step->run(operands, context);
-  }
-
- private:
-  Move whole_;  // also zeroes the pads, since a GPU writes a dense result faster than its interior
-  Move interior_;
-  std::vector<std::unique_ptr<Kernel>> steps_;
-};
-
 // Its operands are the result, the input unless it works in place, and perhaps the constant.
 class IndexPad final : public Kernel {
  public:
   IndexPad(const RemapLayout& layout, bool in_place, const PadConstant& constant,
-           const std::vector<char>& side_values, const Shape& constant_strides)
+           const std::vector<char>& side_values)
       : constant_(constant), side_values_(side_values), source_operand_(in_place ? 0 : 1) {
     if (!in_place) copies_.emplace_back(layout);
     if (in_place) {
       for (const RemapLayout& part : halo_remaps(layout)) copies_.emplace_back(part);
     }
+    const Shape& constant_strides = constant.strides();
     if (!in_place && side_values.empty() && constant_strides.empty()) return;
     for (const ConstantBox& box : constant_boxes(layout)) {
       const int64_t* const strides = constant_strides.empty() ? nullptr : constant_strides.data();
@@ -61,9 +36,9 @@ class IndexPad final : public Kernel {
     }
     if (boxes_.empty()) return;
     std::optional<cuda::TemporaryMemory> memory;
-    const char* const array = constant_.argument()               ? operands[source_operand_ + 1]
-                              : constant_.kept_strides().empty() ? nullptr
-                                                                 : constant_.kept(context, memory);
+    const char* const array = constant_.argument()          ? operands[source_operand_ + 1]
+                              : constant_.strides().empty() ? nullptr
+                                                            : constant_.kept(context, memory);
     for (const Box& box : boxes_) {
       const char* const fill = side_values_.empty() ? constant_.fill() : &side_values_[box.value];
       box.move.run(array, fill, out, context);
@@ -98,14 +73,12 @@ std::unique_ptr<pyops_plan> plan_index_pad(const char* name, const TypedDims& di
   }
   std::vector<Operand> operands{moved_operand(in_place ? "a" : "out", dims.out, Operand::result)};
   if (!in_place) operands.push_back(moved_operand("x", dims.in, Operand::input));
-  Shape strides = constant.kept_strides();
   if (constant.argument()) {
     operands.push_back(moved_operand("constant", *constant.argument(), Operand::input));
-    strides = constant.argument()->broadcast(dims.out.shape).strides;
   }
   return std::make_unique<TypedPlan>(name, operands, [=](const auto&) {
     return std::make_unique<IndexPad>(dims.remap(dims.in, dims.out), in_place, constant,
-                                      side_values, strides);
+                                      side_values);
   });
 }
 
@@ -119,7 +92,7 @@ std::unique_ptr<pyops_plan> plan_pad(const TypedDims& dims, const pyops_pad_opti
   const std::vector<Operand> operands{{"out", dims.out, dtype, Operand::result},
                                       {"x", dims.in, dtype}};
   return std::make_unique<TypedPlan>("pad", operands, [=](const auto& staged) {
-    return std::make_unique<ComputedPad>(dims, dims.remap(staged[1], staged[0]), sides);
+    return computed_pad(dims, dims.remap(staged[1], staged[0]), sides);
   });
 }
 

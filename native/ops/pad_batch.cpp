@@ -30,9 +30,7 @@ class BatchPlan final : public pyops_plan {
             int64_t batch_stride, const pyops_pad_options& options)
       : out_(checked_result(dims, count, rank, dtype, batch_stride)), constant_(options, out_) {
     if (options.constant_values) fail(Status::value, "pad_batch takes no constant_values");
-    layout_.constant_strides = constant_.argument()
-                                   ? constant_.argument()->broadcast(out_.shape).strides
-                                   : constant_.kept_strides();
+    layout_.constant_strides = constant_.strides();
     layout_.arrays.reserve(count);
     spans_.reserve(count);
     for (int64_t k = 0; k < count; ++k) {
@@ -65,7 +63,7 @@ class BatchPlan final : public pyops_plan {
     if (constant_.argument()) {
       constant = static_cast<const char*>(arrays[1]);
       require_input(constant, constant_.argument()->span(), "constant");
-    } else if (!constant_.kept_strides().empty()) {
+    } else if (!constant_.strides().empty()) {
       constant = constant_.kept(context, memory);
     }
     if (context.on_cpu()) {

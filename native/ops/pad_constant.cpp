@@ -34,15 +34,17 @@ PadConstant::PadConstant(const pyops_pad_options& options, const ArrayLayout& re
     fail(Status::type, "constant has dtype ", layout.dtype.name(), ", but the result has ",
          result.dtype.name());
   }
+  const Span span = layout.span();
+  if (options.host_constant == nullptr || span.size() > layout.dtype.size) {
+    strides_ = layout.broadcast(result.shape).strides;
+  }
   if (options.host_constant == nullptr) {
     argument_ = layout;
     return;
   }
-  const Span span = layout.span();
   const char* const cells = static_cast<const char*>(options.host_constant);
   kept_.assign(cells + span.low, cells + span.high);
   kept_origin_ = -span.low;
-  if (span.size() > layout.dtype.size) kept_strides_ = layout.broadcast(result.shape).strides;
 }
 
 const char* PadConstant::kept(const Context& context,

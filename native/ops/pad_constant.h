@@ -22,20 +22,18 @@ class PadConstant {
   // The layout of an array that each run is given.
   const std::optional<ArrayLayout>& argument() const { return argument_; }
 
-  // The strides of a kept array of several values, broadcast to the result; or none.
-  const Shape& kept_strides() const { return kept_strides_; }
+  // The strides of an array, kept or given, broadcast to the result; none for a single value.
+  const Shape& strides() const { return strides_; }
 
   // A single value in host memory. Null stands for zeros, or for an array.
-  const char* fill() const {
-    return kept_strides_.empty() && !kept_.empty() ? kept_.data() : nullptr;
-  }
+  const char* fill() const { return strides_.empty() && !kept_.empty() ? kept_.data() : nullptr; }
 
   // The kept array, where the context can read it while `copy` lives.
   const char* kept(const Context& context, std::optional<cuda::TemporaryMemory>& copy) const;
 
  private:
   std::optional<ArrayLayout> argument_;
-  Shape kept_strides_;
+  Shape strides_;
   std::vector<char> kept_;
   int64_t kept_origin_ = 0;
 };

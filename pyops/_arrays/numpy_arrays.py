@@ -55,7 +55,7 @@ class NumpyArrays(Kind):
         if type(arrays[0]) is not np.ndarray or not self.pointer_offset:
             return None
         count = len(arrays)
-        pointers = np.fromiter(map(id, arrays), np.uintp, count)
+        pointers = np.frombuffer(np.fromiter(arrays, object, count).tobytes(), np.uintp).copy()
         shapes, strides = np.empty((2, count, len(first.layout.shape)), np.int64)
         are_alike = function("pyops_private_read_ndarrays")(
             pointers.ctypes.data,

@@ -30,6 +30,7 @@ PROTOTYPES: dict[str, tuple[Any, list[Any] | None]] = {
     "pyops_private_cpu_isa": (_status, [_ptr]),
     "pyops_private_cuda_build": (c_char_p, []),
     "pyops_private_advise_huge_pages": (None, [_ptr, c_int64]),
+    "pyops_private_pretend_large": (None, [_int]),
     # Only a build with CUDA has the rest.
     "pyops_private_cuda_current_device": (_status, [_ptr]),
     "pyops_private_cuda_device_name": (_status, [_int, _ptr, c_int64]),

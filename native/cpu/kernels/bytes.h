@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "core/portable.h"
+#include "cpu/cursor.h"
 #include "cpu/tuning.h"
 
 namespace pyops::cpu::PYOPS_ISA {
@@ -28,7 +29,7 @@ constexpr int kCacheLineBytes = 64;
 // Asks for the bytes from base + offset on, which need not be valid memory.
 PYOPS_INLINE void prefetch(const void* base, int64_t offset, int64_t bytes) {
   for (int64_t k = 0; k < bytes; k += kCacheLineBytes) {
-    __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(base) + offset + k));
+    __builtin_prefetch(address_after(base, offset + k));
   }
 }
 
@@ -56,14 +57,10 @@ PYOPS_INLINE void copy_forwards(char* to, const char* from, int64_t bytes) {
   move(bytes - kVectorBytes);
 }
 
-// memcpy, with no call for a few bytes. For bytes >= 1.
-PYOPS_INLINE void copy_bytes(char* to, const char* from, int64_t bytes) {
-  if (bytes > kMemcpyBytes) {
-    std::memcpy(to, from, bytes);
-  } else if (bytes > kVectorBytes * 2) {
-    copy_forwards(to, from, bytes);
-  } else if (bytes > 32) {
-    copy_both_ends<kVectorBytes>(to, from, bytes);
+// For 1 <= bytes <= 64.
+PYOPS_INLINE void copy_few_bytes(char* to, const char* from, int64_t bytes) {
+  if (bytes > 32) {
+    copy_both_ends<32>(to, from, bytes);
   } else if (bytes >= 16) {
     copy_both_ends<16>(to, from, bytes);
   } else if (bytes >= 8) {
@@ -74,6 +71,17 @@ PYOPS_INLINE void copy_bytes(char* to, const char* from, int64_t bytes) {
     copy_both_ends<2>(to, from, bytes);
   } else {
     *to = *from;
+  }
+}
+
+// memcpy, with no call for a few bytes. For bytes >= 1.
+PYOPS_INLINE void copy_bytes(char* to, const char* from, int64_t bytes) {
+  if (bytes > kMemcpyBytes) {
+    std::memcpy(to, from, bytes);
+  } else if (bytes > 64) {
+    copy_forwards(to, from, bytes);
+  } else {
+    copy_few_bytes(to, from, bytes);
   }
 }
 

@@ -11,7 +11,8 @@
 
 #include "core/numbers.h"
 #include "cpu/cursor.h"
-#include "cpu/kernels/bytes.h"
+#include "cpu/kernels/streamer.h"
+#include "cpu/streaming.h"
 
 namespace pyops::cpu::PYOPS_ISA {
 
@@ -116,20 +117,33 @@ template <class Stored, class T = Computed<Stored>>
 class ChunkWriter {
  public:
   ChunkWriter(const Walk& walk, char* data, int64_t position)
-      : cursor_(walk, position), data_(data) {}
+      : cursor_(walk, position),
+        data_(data),
+        streams_(walk.steps.size() == 1 && cursor_.stride() == sizeof(Stored) &&
+                 worth_streaming(walk.count * sizeof(Stored))) {}
 
   void seek(int64_t position) { cursor_.seek(position); }
 
   // Calls produce(cells) to make the next `count` cells, at most kChunkCells.
   template <class Produce>
   PYOPS_INLINE void write(int64_t count, Produce&& produce) {
-    const bool in_place =
+    const bool direct =
         std::is_same_v<Stored, T> && cursor_.stride() == sizeof(T) && count <= cursor_.run();
-    produce(in_place ? reinterpret_cast<T*>(data_ + cursor_.offset()) : buffer_);
-    in_place ? cursor_.advance(count) : scatter(count);
+    char* const to = data_ + cursor_.offset();
+    if (streams_) streamer_.seek(to);
+    produce(direct ? reinterpret_cast<T*>(streams_ ? streamer_.piece() : to) : buffer_);
+    streams_ ? stream(count) : direct ? cursor_.advance(count) : scatter(count);
   }
 
  private:
+  __attribute__((noinline)) void stream(int64_t count) {
+    if constexpr (!std::is_same_v<Stored, T>) {
+      cast_cells(reinterpret_cast<Stored*>(streamer_.piece()), buffer_, count);
+    }
+    streamer_.commit(count * sizeof(Stored));
+    cursor_.advance(count);
+  }
+
   __attribute__((noinline)) void scatter(int64_t count) {
     const int64_t stride = cursor_.stride();
     for (int64_t done = 0; done < count;) {
@@ -150,6 +164,8 @@ class ChunkWriter {
 
   Cursor cursor_;
   char* data_;
+  bool streams_;
+  Streamer streamer_;
   alignas(64) T buffer_[kChunkCells];
 };
 

@@ -7,6 +7,7 @@
 
 #include "cpu/kernels/bytes.h"
 #include "cpu/kernels/shuffle.h"
+#include "cpu/kernels/streamer.h"
 
 namespace pyops::cpu::PYOPS_ISA {
 namespace {
@@ -80,8 +81,13 @@ class LineWriter {
   LineWriter(const Remap& remap, const char* fill)
       : remap_(remap), line_(remap.layout.axes.back()), cell_(remap.layout.item), fill_(fill) {}
 
-  // Writes positions [begin, end) of each line. Bytes between a line's end and `limit` may be
-  // spoiled; a null `limit` allows none.
+  // Writes positions [begin, end) of each line, from `lines.to` on. Bytes between a line's end and
+  // `limit` may be spoiled; a null `limit` allows none.
+  void write(const Lines& lines, bool fills, int64_t begin, int64_t end, const char* limit) const {
+    fills ? fill(lines, end - begin) : copy(lines, begin, end, limit);
+  }
+
+ private:
   void copy(const Lines& lines, int64_t begin, int64_t end, const char* limit) const {
     // A line of many short periods is cheaper to copy from itself than to write by segments.
     const int64_t period = line_.period();
@@ -91,20 +97,20 @@ class LineWriter {
       const Segment segment = line_.segment_at(position);
       const int64_t count = std::min(segment.count, stop - position);
       Lines part = lines;
-      part.to += position * line_.out_stride;
+      part.to += (position - begin) * line_.out_stride;
       part.from += segment.source * line_.in_stride;
       if (segment.fill) {
         fill(part, count);
       } else if (remap_.one_cell.steps.empty()) {
         move_blocks(part, line_.out_stride, segment.step * line_.in_stride, count, cell_);
       } else {
-        shuffle(part.to, part.from, segment.step, count, limit ? limit : lines.to + end * cell_);
+        shuffle(part.to, part.from, segment.step, count,
+                limit ? limit : lines.to + (end - begin) * cell_);
       }
       position += count;
     }
     for (int64_t k = 0; repeats && k < lines.count; ++k) {
-      repeat_start(lines.to + k * lines.out_step + begin * cell_, period * cell_,
-                   (end - begin) * cell_);
+      repeat_start(lines.to + k * lines.out_step, period * cell_, (end - begin) * cell_);
     }
   }
 
@@ -126,7 +132,6 @@ class LineWriter {
     }
   }
 
- private:
   void shuffle(char* to, const char* from, int step, int64_t count, const char* limit) const {
     const int64_t stride = step * line_.in_stride;
     const int64_t cells = remap_.group.cells;
@@ -153,31 +158,87 @@ class LineWriter {
   const char* const fill_;
 };
 
-}  // namespace
+// Passes lines through a Streamer, in pieces.
+class StreamedLineWriter {
+ public:
+  StreamedLineWriter(const Remap& remap, const char* fill)
+      : writer_(remap, fill),
+        line_(remap.layout.axes.back()),
+        cell_(remap.layout.item),
+        piece_cells_(kStreamPieceBytes / cell_),
+        copies_runs_(remap.one_cell.steps.empty() && line_.in_stride == cell_),
+        lines_at_once_(remap.one_cell.steps.empty() ? piece_cells_ / line_.length() : 1) {}
 
-void remap_cells(const Remap& remap, const char* in, const char* fill, char* out, int64_t begin,
-                 int64_t end) {
-  const Axis& line = remap.layout.axes.back();
-  const int64_t length = line.length();
-  const char* const limit = remap.out_dense ? out + end * remap.layout.item : nullptr;
-  const LineWriter writer(remap, fill);
-  LineCursor cursor(remap.layout, begin / length);
+  int64_t lines_at_once() const { return std::max<int64_t>(lines_at_once_, 1); }
+
+  void write(const Lines& lines, bool fills, int64_t begin, int64_t end) {
+    streamer_.seek(lines.to + begin * cell_);
+    while (begin < end) {
+      int64_t count = std::min(end - begin, piece_cells_);
+      if (copies_runs_ && !fills && lines.count == 1) {
+        const int64_t run = std::min(end, line_.before + line_.extent) - begin;
+        if (begin >= line_.before && run * cell_ >= kLongRowBytes) {
+          streamer_.copy(lines.from + (begin - line_.before) * cell_, run * cell_);
+          begin += run;
+          continue;
+        }
+        if (begin < line_.before) count = std::min(count, line_.before - begin);
+      }
+      Lines piece = lines;
+      piece.to = streamer_.piece();
+      const int64_t bytes = lines.count * count * cell_;
+      writer_.write(piece, fills, begin, begin + count, piece.to + bytes + Streamer::kSlackBytes);
+      streamer_.commit(bytes);
+      begin += count;
+    }
+  }
+
+ private:
+  const LineWriter writer_;
+  const Axis line_;
+  const int64_t cell_;
+  const int64_t piece_cells_;
+  const bool copies_runs_;
+  const int64_t lines_at_once_;
+  Streamer streamer_;
+};
+
+// Calls write(lines, whether they are all fill, first position, last position + 1).
+template <class Write>
+void for_lines(const RemapLayout& layout, const char* in, char* out, int64_t begin, int64_t end,
+               int64_t lines_at_once, Write write) {
+  const int64_t length = layout.axes.back().length();
+  LineCursor cursor(layout, begin / length);
   int64_t first = begin % length;
   for (int64_t left = end - begin;; first = 0) {
     const int64_t count = std::min(left, length - first);
-    int64_t lines = count < length ? 1 : std::min(remap.lines_at_once, cursor.run_lines());
+    int64_t lines = count < length ? 1 : std::min(lines_at_once, cursor.run_lines());
     if (lines * count > left) lines = left / count;
-    Lines run{out + cursor.out_offset(), in + cursor.in_offset(), lines, cursor.out_step(),
-              cursor.in_step()};
-    if (cursor.fill()) {
-      run.to += first * line.out_stride;
-      writer.fill(run, count);
-    } else {
-      writer.copy(run, first, first + count, limit);
-    }
+    write(Lines{out + cursor.out_offset(), in + cursor.in_offset(), lines, cursor.out_step(),
+                cursor.in_step()},
+          cursor.fill(), first, first + count);
     if ((left -= lines * count) == 0) return;
     cursor.advance(lines);
   }
+}
+
+}  // namespace
+
+void remap_cells(const Remap& remap, const char* in, const char* fill, char* out, int64_t begin,
+                 int64_t end, bool streams) {
+  if (streams) {
+    StreamedLineWriter writer(remap, fill);
+    return for_lines(remap.layout, in, out, begin, end, writer.lines_at_once(),
+                     [&](auto... part) { writer.write(part...); });
+  }
+  const char* const limit = remap.out_dense ? out + end * remap.layout.item : nullptr;
+  const int64_t stride = remap.layout.axes.back().out_stride;
+  const LineWriter writer(remap, fill);
+  for_lines(remap.layout, in, out, begin, end, remap.lines_at_once,
+            [&](Lines lines, bool fills, int64_t first, int64_t last) {
+              lines.to += first * stride;
+              writer.write(lines, fills, first, last, limit);
+            });
 }
 
 }  // namespace pyops::cpu::PYOPS_ISA

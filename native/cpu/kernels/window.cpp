@@ -211,7 +211,7 @@ class WindowTask {
   static constexpr int kBlock = WindowMath<F>::kBlock;
 
   static const void* moved(const char* pointer, int64_t cells) {
-    return reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(pointer) + cells * sizeof(T));
+    return address_after(pointer, cells * sizeof(T));
   }
 
   int64_t before() const { return stream_.layout.before * stream_.columns; }
