@@ -3,6 +3,8 @@ project(pyops VERSION 0.1.0 LANGUAGES C CXX)
 
 option(PYOPS_TESTS "Build the tests that ctest runs" OFF)
 option(PYOPS_WERROR "Treat compiler warnings as errors" OFF)
+set(PYOPS_SANITIZE "" CACHE STRING "Sanitizers for the host code, as -fsanitize= takes them")
+option(PYOPS_FUZZ "Build the libFuzzer target, which needs clang" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release)
@@ -21,7 +23,15 @@ find_package(Threads REQUIRED)
 
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra>"
+  # The kernels give gcc hints, and join conditions with | so that they do not branch.
+  "$<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-unknown-pragmas;-Wno-bitwise-instead-of-logical>"
   "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra>")
+
+if(PYOPS_SANITIZE)
+  add_compile_options(
+    "$<$<COMPILE_LANGUAGE:C,CXX>:-fsanitize=${PYOPS_SANITIZE};-fno-sanitize-recover=all>")
+  add_link_options(-fsanitize=${PYOPS_SANITIZE})
+endif()
 
 add_subdirectory(native)
 

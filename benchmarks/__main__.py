@@ -7,9 +7,8 @@ import os
 import sys
 from pathlib import Path
 
-import pyops
 from benchmarks import report
-from benchmarks.machines import Cpu, Cuda, Machine
+from benchmarks.machines import add_device_argument, machine_for
 from benchmarks.measure import measure
 from benchmarks.operators import OPERATORS
 from benchmarks.workload import Case
@@ -20,7 +19,7 @@ CASES = Path(__file__).with_name("benchmark-cases.json")
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("filters", nargs="*", help="glob patterns for case names, such as 'pad-*'")
-    parser.add_argument("--device", choices=["cpu", "cuda"], help="default: cuda if there is one")
+    add_device_argument(parser)
     parser.add_argument("--peers", default="*", help="comma-separated glob patterns; '' for none")
     parser.add_argument("--cases", type=Path, default=CASES, help="a JSON file of cases")
     parser.add_argument("--json", type=Path, help="also write the results to this file")
@@ -42,8 +41,7 @@ def main() -> None:
     cases = chosen_cases(arguments.cases, arguments.filters or ["*"])
     if not cases:
         sys.exit(f"no case in {arguments.cases} matches {arguments.filters}")
-    device = arguments.device or ("cuda" if pyops.cuda.is_available() else "cpu")
-    machine: Machine = Cuda() if device == "cuda" else Cpu()
+    machine = machine_for(arguments.device)
 
     results = []
     for number, case in enumerate(cases, 1):
@@ -51,8 +49,7 @@ def main() -> None:
         results.append(measure(case, machine, arguments.peers.split(",")))
         print(report.progress(results[-1]), file=sys.stderr, flush=True)
         if arguments.json:
-            document = {"machine": machine.describe(), "cases": results}
-            arguments.json.write_text(json.dumps(document, indent=1) + "\n")
+            report.save(arguments.json, machine.describe(), results)
     print(report.table(machine.describe(), results))
 
 

@@ -1,5 +1,6 @@
 """The two places where cases run: their arrays, their copy floor and their description."""
 
+import argparse
 import math
 import platform
 import sys
@@ -27,6 +28,21 @@ class Machine:
     def random(self, shape: Sequence[int], dtype: str) -> Any:
         """Normal floats, uniform bytes, or booleans that are half true."""
         raise NotImplementedError
+
+    def arranged(self, array: Any, case: Case) -> Any:
+        """Lay an input out as the case says: channels last, or as a slice of a larger array."""
+        shape, options = array.shape, {"dtype": array.dtype, "device": array.device}
+        if case.get("channels_last"):
+            block = self.xp.empty((shape[0], *shape[2:], shape[1]), **options)
+            view = self.xp.moveaxis(block, -1, 1)
+        elif case.get("slice") == "offset":
+            view = self.xp.empty(math.prod(shape) + 1, **options)[1:].reshape(shape)
+        elif case.get("slice") == "rows":
+            view = self.xp.empty((*shape[:-1], shape[-1] + 1), **options)[..., 1:]
+        else:
+            return array
+        view[...] = array
+        return view
 
     def indices(self, shape: Sequence[int], limit: int) -> Any:
         raise NotImplementedError
@@ -71,9 +87,14 @@ class Cpu(Machine):
     def random(self, shape: Sequence[int], dtype: str) -> Any:
         if dtype in ("bool", "uint8"):
             return self._rng.integers(0, 2 if dtype == "bool" else 256, shape, np.uint8).view(dtype)
-        values = self._rng.standard_normal(shape, np.float32).astype(dtype)
-        if values.dtype.kind == "c":
-            values.imag = self._rng.standard_normal(shape, np.float32)
+        # A long period is as good as none, and far quicker to make.
+        block = self._rng.standard_normal(1_000_003, np.float32).astype(dtype)
+        if block.dtype.kind == "c":
+            block.imag = self._rng.standard_normal(block.shape, np.float32)
+        values = np.empty(shape, dtype)
+        for start in range(0, values.size, block.size):
+            part = values.reshape(-1)[start : start + block.size]
+            part[...] = block[: part.size]
         return values
 
     def indices(self, shape: Sequence[int], limit: int) -> Any:
@@ -128,3 +149,11 @@ class Cuda(Machine):
 
     def hardware(self) -> str:
         return str(self.xp.cuda.get_device_name())
+
+
+def add_device_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", choices=["cpu", "cuda"], help="default: cuda if there is one")
+
+
+def machine_for(device: str | None) -> Machine:
+    return Cuda() if device == "cuda" or (device is None and pyops.cuda.is_available()) else Cpu()

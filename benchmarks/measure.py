@@ -21,6 +21,8 @@ CPU_PAUSE_SECONDS = 0.06
 
 
 def _matches(result: Any, expected: Any, work: Workload, machine: Machine) -> bool:
+    if isinstance(expected, tuple):
+        return all(_matches(*pair, work, machine) for pair in zip(result, expected, strict=True))
     machine.wait(result)
     result = machine.xp.from_dlpack(result) if machine.on_cuda else np.asarray(result)
     if result.shape != expected.shape:
@@ -38,7 +40,9 @@ def _seconds_per_call(call: Callable[[], Any], count: int, machine: Machine) -> 
     return (time.perf_counter() - start) / count
 
 
-def _time_all(calls: dict[str, Callable[[], Any]], machine: Machine) -> dict[str, float]:
+def time_all(
+    calls: dict[str, Callable[[], Any]], machine: Machine, pause: float = 0
+) -> dict[str, float]:
     """Contenders take turns within each round, so that a drift in the machine hits all alike."""
     counts = {}
     for name, call in calls.items():
@@ -51,29 +55,32 @@ def _time_all(calls: dict[str, Callable[[], Any]], machine: Machine) -> dict[str
     rounds: dict[str, list[float]] = {name: [] for name in calls}
     for _ in range(ROUNDS):
         for name, call in calls.items():
-            if not machine.on_cuda:
-                time.sleep(CPU_PAUSE_SECONDS)
+            time.sleep(pause)
             machine.wait(call())
             rounds[name].append(_seconds_per_call(call, counts[name], machine))
     return {name: statistics.median(times) for name, times in rounds.items()}
 
 
-def measure(case: Case, machine: Machine, peer_patterns: list[str]) -> dict[str, Any]:
-    """Return the case's times in seconds. A wrong result of ours stops the run."""
+def measure(case: Case, machine: Machine, peer_patterns: list[str] | None) -> dict[str, Any]:
+    """Return the case's times in seconds. A wrong result of ours stops the run.
+
+    With None for the peers, only the plain call and the floor are timed.
+    """
     work = OPERATORS[case["op"]](case, machine)
     expected = work.reference(machine.xp, *work.inputs)
-    out = machine.xp.empty_like(work.ours(*work.inputs))
-    calls: dict[str, Callable[[], Any]] = {
-        "pyops": partial(work.ours, *work.inputs),
-        "pyops out=": partial(work.ours, *work.inputs, out=out),
-    }
+    work.inputs = [machine.arranged(array, case) for array in work.inputs]
+    out = work.ours(*work.inputs)
+    calls: dict[str, Callable[[], Any]] = {"pyops": partial(work.ours, *work.inputs)}
+    if peer_patterns is not None:
+        out = machine.xp.empty_like(out)
+        calls["pyops out="] = partial(work.ours, *work.inputs, out=out)
     for name, call in calls.items():
         if not _matches(call(), expected, work, machine):
             raise AssertionError(f"{name} gives a wrong result for {case['name']}")
 
     left_out = {}
     for name, peer in PEERS.items():
-        if not any(fnmatch.fnmatch(name, pattern) for pattern in peer_patterns):
+        if not any(fnmatch.fnmatch(name, pattern) for pattern in peer_patterns or []):
             continue
         if name not in case.get("peers", PEERS):
             continue
@@ -88,16 +95,18 @@ def measure(case: Case, machine: Machine, peer_patterns: list[str]) -> dict[str,
             left_out[name] = f"{type(error).__name__}: {str(error)[:200]}"
     del expected
 
-    moved = sum(array.nbytes for array in work.inputs) + out.nbytes
+    read = work.bytes_read(*work.inputs) if work.bytes_read else sum(a.nbytes for a in work.inputs)
+    moved = read + sum(result.nbytes for result in (out if isinstance(out, tuple) else [out]))
     copies = {f"copy {k}": copy for k, copy in enumerate(machine.copies(moved // 2))}
-    times = _time_all(calls | copies, machine)
+    pause = CPU_PAUSE_SECONDS if peer_patterns and not machine.on_cuda else 0
+    times = time_all(calls | copies, machine, pause)
     return {
         "name": case["name"],
         "size": case["size"],
         "bytes": moved,
         "floor": min(times[name] for name in copies),
         "pyops": times["pyops"],
-        "pyops_out": times["pyops out="],
+        "pyops_out": times.get("pyops out="),
         "peers": {name: times[name] for name in PEERS if name in times},
         "left_out": left_out,
     }

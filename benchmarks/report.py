@@ -1,11 +1,26 @@
 """Formats results."""
 
+import json
 import statistics
+from pathlib import Path
 from typing import Any
 
 from benchmarks.peers import REUSE_MEMORY
 
 Result = dict[str, Any]
+
+
+def share(result: Result) -> float:
+    return float(result["floor"] / result["pyops"])
+
+
+def save(path: Path, machine: dict[str, str], results: list[Result]) -> None:
+    path.write_text(json.dumps({"machine": machine, "cases": results}, indent=1) + "\n")
+
+
+def heading(machine: dict[str, str]) -> str:
+    versions = ", ".join(f"{name} {value}" for name, value in machine.items() if name != "hardware")
+    return f"{machine['hardware']}; {versions}."
 
 
 def _time(seconds: float) -> str:
@@ -35,7 +50,7 @@ def _row(result: Result) -> str:
     cells = [
         result["name"],
         _time(result["pyops"]),
-        f"{result['floor'] / result['pyops']:.0%}" if result["size"] == "large" else "",
+        f"{share(result):.0%}" if result["size"] == "large" else "",
         _time(result["pyops_out"]),
         lead[0] if lead else "",
         f"{lead[1]:.2f}" if lead else "",
@@ -46,8 +61,7 @@ def _row(result: Result) -> str:
 def _means(size: str, results: list[Result]) -> str:
     parts = []
     if size == "large":
-        share = statistics.geometric_mean(r["floor"] / r["pyops"] for r in results)
-        parts.append(f"share {share:.0%}")
+        parts.append(f"share {statistics.geometric_mean(map(share, results)):.0%}")
     if leads := [lead[1] for lead in map(_lead, results) if lead]:
         parts.append(f"{statistics.geometric_mean(leads):.2f} times the best peer")
     return f"Geometric mean of the {size} cases: {', '.join(parts) or 'no peer ran'}."
@@ -55,9 +69,8 @@ def _means(size: str, results: list[Result]) -> str:
 
 def table(machine: dict[str, str], results: list[Result]) -> str:
     """Return Markdown, as docs/performance.md holds it."""
-    versions = ", ".join(f"{name} {value}" for name, value in machine.items() if name != "hardware")
     lines = [
-        f"{machine['hardware']}; {versions}.",
+        heading(machine),
         "",
         "| Case | pyops | Share | With `out=` | Best peer | Times as fast |",
         "|---|--:|--:|--:|---|--:|",

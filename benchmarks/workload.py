@@ -28,3 +28,4 @@ class Workload:
     with_cudnn: Function | None = None  # takes the inputs, and returns the call
     with_pad: Function | None = None  # pyops.pad, where it is what the operator has to beat
     tolerance: float = 0.0  # relative to the largest value of the result
+    bytes_read: Function | None = None  # takes the inputs, where it need not read them whole

@@ -1,5 +1,6 @@
 # Decides whether to build the CUDA code, and for which GPUs.
-# Sets PYOPS_HAS_CUDA, and PYOPS_CUDA_BUILD to a description for users.
+# Sets PYOPS_HAS_CUDA, PYOPS_CUDA_OPTIONS for the targets with kernels, and PYOPS_CUDA_BUILD to a
+# description for users.
 
 if(DEFINED ENV{PYOPS_CUDA})
   set(PYOPS_CUDA "$ENV{PYOPS_CUDA}" CACHE STRING "" FORCE)
@@ -71,7 +72,7 @@ if(also_for_hopper)
   # Code for Ampere, Ada and Hopper, and PTX for what came later. One PTX serves them all, which
   # takes a third less time to build than one each; CMake has no way to say so.
   set(CMAKE_CUDA_ARCHITECTURES OFF)
-  string(APPEND CMAKE_CUDA_FLAGS " -gencode=arch=compute_80,code=[sm_80,sm_90,compute_80]")
+  set(PYOPS_CUDA_OPTIONS "$<$<COMPILE_LANGUAGE:CUDA>:-gencode=arch=compute_80,code=[sm_80,sm_90,compute_80]>")
   set(architectures "80 90")
 endif()
 set(PYOPS_CUDA_BUILD "CUDA ${CMAKE_CUDA_COMPILER_VERSION}, architectures ${architectures}")

@@ -43,8 +43,15 @@ target_compile_definitions(pyops PRIVATE PYOPS_CUDA_BUILD="${PYOPS_CUDA_BUILD}")
 # nodelete: the pool's threads and the fork handlers run this library's code until the process ends.
 target_link_options(pyops PRIVATE
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"
-  "LINKER:--no-undefined"
   "LINKER:-z,nodelete")
+if(NOT PYOPS_SANITIZE)
+  target_link_options(pyops PRIVATE "LINKER:--no-undefined")
+endif()
+if(PYOPS_FUZZ)
+  # The fuzzer follows the planners' branches. Following the kernels' too would only slow it.
+  target_compile_options(pyops_core PRIVATE -fsanitize=fuzzer-no-link)
+  target_compile_options(pyops PRIVATE -fsanitize=fuzzer-no-link)
+endif()
 
 # A ramp rounds as NumPy's does only if its product is not fused with its sum.
 set_source_files_properties(cpu/extension.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
@@ -102,5 +109,6 @@ if(PYOPS_HAS_CUDA)
     cuda/window_rows.cu
     cuda/window_strips.cu)
   target_compile_definitions(pyops PRIVATE PYOPS_HAS_CUDA)
+  target_compile_options(pyops PRIVATE "${PYOPS_CUDA_OPTIONS}")
   target_include_directories(pyops SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
 endif()

@@ -27,9 +27,16 @@ def pytest_addoption(parser):
         action="store_true",
         help="have the CPU share even small arrays among threads, and stream their results",
     )
+    parser.addoption(
+        "--exact-allocations",
+        action="store_true",
+        help="for sanitizers: put no guard bytes around arrays, and use no caching allocator",
+    )
 
 
 def pytest_configure(config):
+    if config.getoption("--exact-allocations"):
+        memory.allocate_exactly()
     function("pyops_private_pretend_large")(config.getoption("--pretend-large"))
 
 

@@ -12,7 +12,6 @@ from pyops import cuda
 from tests.cases.record import RECORD
 from tests.support.data import assert_same_bits, random_bits
 from tests.support.memory import Interface
-from tests.support.process import run_python
 
 pytestmark = pytest.mark.cuda
 
@@ -113,32 +112,3 @@ def test_memory_is_given_back(export):
         export(a)
         sizes.add(a.nbytes)
     assert sizes == {2**30}
-
-
-def test_arrays_alive_at_exit():
-    program = """
-        import numpy as np, pyops
-        stream = pyops.cuda.Stream()
-        a = pyops.flip(pyops.cuda.to_device([1, 2]), stream=stream)
-        capsule, cycle = a.__dlpack__(), [a, stream]
-        cycle.append(cycle)
-        print(a.numpy())
-    """
-    assert run_python(program) == "[2 1]"
-
-
-def test_cuda_in_a_forked_child_gives_an_error():
-    program = """
-        import os, pyops
-        a = pyops.cuda.to_device([1, 2])
-        if os.fork() == 0:
-            try:
-                pyops.flip(a)
-            except pyops.CudaError as error:
-                print(error, flush=True)
-            del a
-            os._exit(0)
-        assert os.wait()[1] == 0
-        assert pyops.flip(a).numpy().tolist() == [2, 1]
-    """
-    assert "use the 'spawn' start method" in run_python(program)

@@ -1,4 +1,4 @@
-"""Positions and offsets past 32 bits."""
+"""Positions and offsets past 32 bits, in layouts that reach kernels of their own."""
 
 import numpy as np
 import pytest
@@ -28,14 +28,6 @@ def test_only_the_result_passes_two_to_the_31(xp):
     result = pyops.pad(x, 1, "reflect", axes=1)
     assert xp.array_equal(result[:, 1:-1], x)
     assert xp.array_equal(result[:, [0, -1]], x[:, [1, -2]])
-
-
-def test_a_small_view_with_huge_strides(xp):
-    block = xp.zeros(2**32 + 64, "u1")
-    x = xp.lib.stride_tricks.as_strided(block, (3, 50), (2**31 + 3, 1))
-    x[...] = xp.asarray(random_bits(x.shape, "u1"))
-    assert xp.array_equal(pyops.pad(x, 2, "wrap"), xp.pad(x.copy(), 2, "wrap"))
-    assert xp.array_equal(pyops.flip(x[:, ::2]), x[::-1, ::2][:, ::-1])
 
 
 def test_one_pick_from_each_row_of_a_view_past_two_to_the_32(xp):

@@ -5,6 +5,7 @@ import pytest
 
 import pyops
 from pyops import cuda
+from tests.support.calls import CALLS, random_arrays
 from tests.support.libraries import DLPack
 from tests.support.memory import Interface
 
@@ -32,19 +33,94 @@ def late_range(torch, stream):
     return x
 
 
-def test_torchs_current_stream(torch):
-    side = torch.cuda.Stream()
-    x = late_range(torch, side)
-    with torch.cuda.stream(side):
-        assert pyops.flip(x).tolist() == FLIPPED
+class Late:
+    """Inputs that get their values only after some milliseconds of work on a side stream."""
+
+    def __init__(self, torch, call):
+        self.torch = torch
+        self.values = random_arrays((30, 101)).map(lambda a: torch.as_tensor(a, device="cuda"))
+        self.expected = call(self.values).tolist()  # loading a kernel would wait for the device
+        self.tensors = self.values.map(torch.zeros_like)
+        self.side = torch.cuda.Stream()
+        torch.cuda.synchronize()
+
+    def write(self, copy):
+        with self.torch.cuda.stream(self.side):
+            self.torch.cuda._sleep(50_000_000)
+            for k, value in enumerate(self.values):
+                copy(k, value)
+
+    def write_tensors(self):
+        self.write(lambda k, value: self.tensors[k].copy_(value))
+
+    def device_arrays(self):
+        arrays = self.tensors.map(lambda tensor: cuda.to_device(tensor.cpu()))
+        for array, value in zip(arrays, self.values, strict=True):
+            pyops.flip(self.torch.zeros_like(value), (), out=array)
+        self.torch.cuda.synchronize()
+        self.write(lambda k, value: pyops.flip(value, (), out=arrays[k], stream=self.side))
+        return arrays
 
 
-def test_cupys_current_stream(torch):
+every_call = pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
+
+
+@every_call
+def test_torchs_current_stream(call, torch):
+    late = Late(torch, call)
+    late.write_tensors()
+    with torch.cuda.stream(late.side):
+        assert call(late.tensors).tolist() == late.expected
+
+
+@every_call
+def test_cupys_current_stream(call, torch):
     cupy = pytest.importorskip("cupy")
-    side = cupy.cuda.Stream(non_blocking=True)
-    x = late_range(torch, torch.cuda.ExternalStream(side.ptr))
+    late, side = Late(torch, call), cupy.cuda.Stream(non_blocking=True)
+    late.side = torch.cuda.ExternalStream(side.ptr)
+    arrays = late.tensors.map(cupy.asarray)
+    late.write_tensors()
     with side:
-        assert pyops.flip(cupy.asarray(x)).tolist() == FLIPPED
+        assert call(arrays).tolist() == late.expected
+
+
+@every_call
+def test_the_stream_that_wrote_a_device_array(call, torch):
+    late = Late(torch, call)
+    assert call(late.device_arrays()).numpy().tolist() == late.expected
+
+
+@every_call
+def test_two_libraries_in_one_call(call, torch):
+    late = Late(torch, call)
+    out = torch.zeros_like(call(late.values))
+    call(late.device_arrays()._replace(y=late.values.y), out=out)
+    assert out.tolist() == late.expected
+
+
+@every_call
+def test_inputs_dropped_while_the_kernel_is_queued(call, torch):
+    late = Late(torch, call)
+    zeros = late.tensors.map(torch.Tensor.cpu)
+    arrays = late.values.map(lambda tensor: cuda.to_device(tensor.cpu()))
+    late.write_tensors()
+    result = call(arrays, stream=late.side)
+    del arrays
+    zeros.map(cuda.to_device)  # would take the same memory, had it been freed
+    assert result.numpy().tolist() == late.expected
+
+
+@every_call
+def test_capture_and_replay(call, torch):
+    late, graph = Late(torch, call), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = call(late.tensors)
+    graph.replay()
+    assert result.tolist() != late.expected
+    late.write_tensors()
+    with torch.cuda.stream(late.side):
+        graph.replay()
+        assert result.tolist() == late.expected
 
 
 @pytest.mark.parametrize("owner", ["handle", "torch", "cupy", "pyops"])
@@ -93,7 +169,7 @@ def test_a_device_array_follows_the_stream_that_wrote_it(reader, torch):
     assert read[reader]().tolist() == FLIPPED
 
 
-def test_two_libraries_in_one_call(torch):
+def test_a_tensor_on_a_side_stream_into_a_device_array(torch):
     side, out = torch.cuda.Stream(), cuda.to_device(np.zeros(COUNT, "f4"))
     x = late_range(torch, side)
     with torch.cuda.stream(side):
@@ -101,17 +177,7 @@ def test_two_libraries_in_one_call(torch):
     assert out.numpy().tolist() == FLIPPED
 
 
-def test_an_input_dropped_while_its_kernel_is_queued(torch):
-    side = torch.cuda.Stream()
-    a = cuda.to_device(np.arange(COUNT, dtype="f4"))
-    late_range(torch, side)
-    result = pyops.flip(a, stream=side)
-    del a
-    cuda.to_device(np.zeros(COUNT, "f4"))  # would take the same memory, had it been freed
-    assert result.numpy().tolist() == FLIPPED
-
-
-def test_graph_capture_and_replay(torch):
+def test_device_arrays_during_capture(torch):
     x = torch.zeros(4, device="cuda")
     dropped, refused = cuda.empty(8, "f4"), cuda.empty(8, "f4")
     graph = torch.cuda.CUDAGraph()

@@ -14,6 +14,8 @@ OPERATORS: dict[str, Callable[[Case, Machine], Workload]] = {
     "pad_batch": pad_family.batch,
     "flip": remap.flip,
     "where": elementwise.where,
+    "where_grad": elementwise.where_grad,
+    "abs": elementwise.absolute,
     "abs_grad": elementwise.abs_grad,
     "index_sample": index_sample.forward,
     "index_sample_grad": index_sample.gradient,

@@ -7,6 +7,8 @@ import pyops
 from benchmarks.machines import Machine
 from benchmarks.workload import Case, OnnxNode, Workload
 
+SECTOR_BYTES = 32
+
 
 def _mode(case: Case, machine: Machine) -> str:
     # On CUDA no peer waits for its bounds check.
@@ -23,7 +25,15 @@ def _torch_gather(torch: Any, x: Any, index: Any) -> Any:
 
 
 def forward(case: Case, machine: Machine) -> Workload:
-    mode = _mode(case, machine)
+    mode, xp = _mode(case, machine), machine.xp
+
+    def bytes_read(x: Any, index: Any) -> int:
+        """Of x, only the sectors that are picked from."""
+        places = index + x.shape[1] * xp.arange(len(x), device=x.device)[:, None]
+        touched = xp.zeros(x.nbytes // SECTOR_BYTES + 1, dtype=bool, device=x.device)
+        touched[places * x.itemsize // SECTOR_BYTES] = True
+        return int(xp.count_nonzero(touched) * SECTOR_BYTES + index.nbytes)
+
     return Workload(
         inputs=[machine.random(machine.shape(case), case["dtype"]), _indices(case, machine)],
         ours=lambda x, index, out=None: pyops.index_sample(x, index, mode=mode, out=out),
@@ -31,6 +41,7 @@ def forward(case: Case, machine: Machine) -> Workload:
         with_numpy=lambda xp, x, index: xp.take_along_axis(x, index, 1),
         with_torch=_torch_gather,
         with_onnx=OnnxNode("GatherElements", [], {"axis": 1}),
+        bytes_read=bytes_read,
     )
 
 
@@ -71,5 +82,5 @@ def gradient(case: Case, machine: Machine) -> Workload:
         reference=reference,
         with_numpy=with_numpy,
         with_torch=with_deterministic_torch if case.get("deterministic_torch") else with_torch,
-        tolerance=1e-4,
+        tolerance=2e-3 if case["dtype"] == "float16" else 1e-4,
     )

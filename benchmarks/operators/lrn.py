@@ -12,25 +12,28 @@ ALPHA, BETA, K = 0.1, 0.75, 1.0
 
 
 class _Formulas:
-    """For NumPy, CuPy, jax.numpy and torch alike. Windows are odd, and so their own mirrors."""
+    """For NumPy, CuPy, jax.numpy and torch alike."""
 
     def __init__(self, case: Case, dtype: str) -> None:
         self.size, self.axis, self.dtype = case["window"], case["channel_axis"], dtype
 
-    def sums(self, xp: Any, values: Any) -> Any:
+    def sums(self, xp: Any, values: Any, before: int) -> Any:
         def channels(array: Any, start: int, stop: int) -> Any:
             return array[(slice(None),) * self.axis + (slice(start, stop),)]
 
-        margin = xp.zeros_like(channels(values, 0, self.size // 2))
-        padded = xp.concatenate([margin, values, margin], self.axis)
+        zeros = [xp.zeros_like(channels(values, 0, 1))]
+        padded = xp.concatenate(
+            [*zeros * before, values, *zeros * (self.size - 1 - before)], self.axis
+        )
         return sum(channels(padded, k, k + values.shape[self.axis]) for k in range(self.size))
 
     def __call__(self, xp: Any, *inputs: Any) -> Any:
         *grad, x = [xp.asarray(array, dtype=getattr(xp, self.dtype)) for array in inputs]
-        scale = K + ALPHA / self.size * self.sums(xp, x * x)
+        scale = K + ALPHA / self.size * self.sums(xp, x * x, (self.size - 1) // 2)
         result = (grad[0] if grad else x) * scale**-BETA
         if grad:
-            result = result - 2 * ALPHA / self.size * BETA * x * self.sums(xp, result * x / scale)
+            terms = self.sums(xp, result * x / scale, self.size // 2)
+            result = result - 2 * ALPHA / self.size * BETA * x * terms
         return xp.asarray(result, dtype=inputs[0].dtype)
 
 

@@ -51,6 +51,19 @@ def gradient(case: Case, machine: Machine) -> Workload:
             grad = sums
         return grad
 
+    def reference(xp: Any, grad: Any) -> Any:
+        """Takes each axis's positions in the order of their sources, and differences the sums."""
+        sums = xp.asarray(grad, dtype=xp.float64)
+        for axis, pair in enumerate(pads):
+            if not any(pair):
+                continue
+            sources = np.pad(np.arange(1, shape[axis] + 1), pair, mode)
+            order, ends = np.argsort(sources), np.cumsum(np.bincount(sources))
+            rows = xp.moveaxis(sums, axis, 0)[xp.asarray(order, device=grad.device)].cumsum(0)
+            rows = xp.concatenate([0 * rows[:1], rows])[xp.asarray(ends, device=grad.device)]
+            sums = xp.moveaxis(rows[1:] - rows[:-1], 0, axis)
+        return sums
+
     def with_torch(torch: Any, grad: Any) -> Any:
         name = {"reflect": "reflection", "edge": "replication"}[mode]
         backward = getattr(torch.ops.aten, f"{name}_pad2d_backward")
@@ -59,7 +72,7 @@ def gradient(case: Case, machine: Machine) -> Workload:
     return Workload(
         inputs=[machine.random(padded, case["dtype"])],
         ours=lambda grad, out=None: pyops.pad_grad(grad, pads, mode, out=out),
-        reference=lambda xp, grad: folded(xp, xp.asarray(grad, dtype=xp.float64)),
+        reference=reference,
         with_numpy=folded,
         with_torch=with_torch,
         tolerance=2e-3 if case["dtype"] == "float16" else 1e-6,

@@ -24,6 +24,17 @@ PYOPS_INLINE void prefetch_cells(const char* edge, int64_t ahead, int64_t step, 
   }
 }
 
+// Vectors can turn only 32-bit integers into doubles.
+template <class T>
+PYOPS_INLINE void write_ramp(char* edge_cell, T edge, const Extension::Side side, int64_t step,
+                             int32_t near, int32_t far, bool any_flat) {
+  const int32_t count = side.count;
+  for (int32_t at = near - 1; at < far; ++at) {
+    *reinterpret_cast<T*>(edge_cell + step + at * step) =
+        Extension::ramp_value(edge, side, count - 1 - at, any_flat);
+  }
+}
+
 // Writes the cells from `near` to `far` of the edge, in lines [line, stop).
 template <Extension::Rule kRule, class T>
 void extend_lines(const Extension extension, const Extension::Side side, bool any_flat,
@@ -37,6 +48,10 @@ void extend_lines(const Extension extension, const Extension::Side side, bool an
       prefetch_cells(edges, kLinesAhead * cursor.stride(), side.step, near, far);
       const T edge = *reinterpret_cast<const T*>(edges);
       with_stride<T>(side.step, [=](int64_t step) __attribute__((always_inline)) {
+        if constexpr (kRule == Extension::ramp) {
+          if (side.count <= INT32_MAX)
+            return write_ramp(edges, edge, side, step, near, far, any_flat);
+        }
         for (int64_t at = near; at <= far; ++at) {
           extension.write<kRule>(edges, edge, side, step, at, any_flat);
         }

@@ -30,4 +30,12 @@ bool worth_streaming([[maybe_unused]] int64_t bytes) {
 #endif
 }
 
+bool reads_past_caches() {
+#ifdef __x86_64__
+  return __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
 }  // namespace pyops::cpu

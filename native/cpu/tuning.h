@@ -32,9 +32,10 @@ constexpr int64_t kPrefetchBytes = 2 << 10;
 
 // Results of this size are streamed whatever the caches claim to hold, since other cores and other
 // guests share them. Kernels make such results in pieces: larger ones overlap less with the stores.
-constexpr int64_t kAlwaysStreamedBytes = 32 << 20;
+constexpr int64_t kAlwaysStreamedBytes = 16 << 20;
 constexpr int64_t kStreamPieceBytes = 2 << 10;
-constexpr int64_t kStreamPrefetchBytes = 512;
+constexpr int64_t kStreamPrefetchBytes = 4 << 10;
+constexpr int64_t kBypassingPrefetchBytes = 512;
 
 // Lines share the cost of finding their segments in batches of this size, well inside the L1 cache.
 constexpr int64_t kLineBatchBytes = 8 << 10;

@@ -24,13 +24,32 @@ std::string version_text(int version) {
   return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
 }
 
+const char* advice_on(cudaError_t error) {
+  switch (error) {
+    case cudaErrorInitializationError: return kForkAdvice;
+    case cudaErrorNoKernelImageForDevice:
+    case cudaErrorUnsupportedPtxVersion:
+      return "This build is for " PYOPS_CUDA_BUILD "; install pyops again on this machine";
+    case cudaErrorSystemDriverMismatch:
+      return "The driver's library and its kernel module differ; restart the machine, or install "
+             "the driver again";
+    case cudaErrorStubLibrary:
+    case cudaErrorCompatNotSupportedOnDevice:
+      return "The libcuda.so that was loaded is not the driver's; take the toolkit's stubs and "
+             "compat folders out of LD_LIBRARY_PATH";
+    default: return "";
+  }
+}
+
 int count_devices() {
   int count = 0;
   const cudaError_t error = cudaGetDeviceCount(&count);
   if (error == cudaErrorInsufficientDriver) {
     int driver = 0;
     cudaDriverGetVersion(&driver);
-    if (driver == 0) fail(Status::cuda, "no NVIDIA driver is installed");
+    if (driver == 0) {
+      fail(Status::cuda, "no NVIDIA driver was found; install one, or give a container the GPUs");
+    }
     fail(Status::cuda, "the NVIDIA driver supports CUDA ", version_text(driver),
          ", but pyops was built with CUDA ", version_text(CUDART_VERSION),
          "; update the driver, or install pyops again with an older toolkit");
@@ -52,13 +71,10 @@ cudaPointerAttributes attributes_of(const void* pointer) {
 
 void fail_with(cudaError_t error, const char* action) {
   cudaGetLastError();  // so that it is not reported again
-  std::string advice;
-  if (error == cudaErrorInitializationError) advice = std::string(". ") + kForkAdvice;
-  if (error == cudaErrorNoKernelImageForDevice || error == cudaErrorUnsupportedPtxVersion) {
-    advice = ". This build is for " PYOPS_CUDA_BUILD "; install pyops again on this machine";
-  }
+  const std::string advice = advice_on(error);
   fail(error == cudaErrorMemoryAllocation ? Status::memory : Status::cuda, "CUDA failed to ",
-       action, ": ", cudaGetErrorString(error), " (", cudaGetErrorName(error), ")", advice);
+       action, ": ", cudaGetErrorString(error), " (", cudaGetErrorName(error), ")",
+       advice.empty() ? "" : ". ", advice);
 }
 
 bool in_forked_child() { return forked; }

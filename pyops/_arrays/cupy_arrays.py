@@ -9,6 +9,7 @@ import cupy
 
 from pyops._arrays.kind import ArrayTable, Kind, Operand, all_same
 from pyops._arrays.layout import Layout, element_type
+from pyops.cuda._devices import required_device_count
 from pyops.cuda._streams import StreamRef, plain_handle
 
 _signature = operator.attrgetter("shape", "strides", "dtype", "data.device_id")
@@ -57,8 +58,12 @@ class CupyArrays(Kind):
         device, nbytes = like.device, layout.nbytes
 
         def allocate() -> Any:
-            with cupy.cuda.Device(device), _made_current(stream):
-                return cupy.ndarray(shape, dtype.numpy, cupy.cuda.alloc(nbytes), strides)
+            try:
+                with cupy.cuda.Device(device), _made_current(stream):
+                    return cupy.ndarray(shape, dtype.numpy, cupy.cuda.alloc(nbytes), strides)
+            except RuntimeError:
+                required_device_count()  # knows better what to say in a forked child
+                raise
 
         return allocate
 

@@ -14,6 +14,7 @@ from pyops._arrays.kind import ArrayTable, Kind, Operand, all_same
 from pyops._arrays.layout import ElementType, Layout, element_type, named_element_type
 from pyops._native.library import function
 from pyops._native.plan import CPU
+from pyops.cuda._devices import required_device_count
 from pyops.cuda._streams import StreamRef
 
 # From this size NumPy asks for huge pages. torch never does, and pays for it in page faults.
@@ -198,6 +199,8 @@ class TorchArrays(Kind):
             except RuntimeError as error:
                 if "out of memory" in str(error) or "allocate memory" in str(error):
                     raise MemoryError(str(error)) from error
+                if device != CPU:
+                    required_device_count()  # knows better what to say in a forked child
                 raise
             if wants_huge_pages:
                 function("pyops_private_advise_huge_pages")(tensor.data_ptr(), nbytes)

@@ -40,6 +40,10 @@ _library = _load(PATH)
 @functools.cache
 def function(name: str) -> Any:
     """Return a C function with its prototype set. Calling it releases the GIL."""
-    bound: Any = _library[name]
+    try:
+        bound: Any = _library[name]
+    except AttributeError:
+        message = f"{PATH} has no {name}, so it is from another build; install pyops again"
+        raise ImportError(message) from None
     bound.restype, bound.argtypes = PROTOTYPES[name]
     return bound

@@ -1,5 +1,8 @@
 """Arrays with chosen strides and alignment on either back end, between guard bytes."""
 
+import contextlib
+import os
+
 import numpy as np
 
 import pyops
@@ -7,6 +10,17 @@ from tests.support.data import as_bytes
 
 GUARD_BYTES = 256
 GUARD_VALUE = 0xA5
+
+
+def allocate_exactly():
+    """From now on an array ends where its allocation does, so a sanitizer sees any step past it."""
+    global GUARD_BYTES
+    GUARD_BYTES = 0
+    os.environ.update(PYTORCH_NO_CUDA_MEMORY_CACHING="1", XLA_PYTHON_CLIENT_ALLOCATOR="platform")
+    with contextlib.suppress(ImportError):
+        import cupy
+
+        cupy.cuda.set_allocator(None)
 
 
 def _arrange(shape, size, arrangement):
@@ -80,6 +94,8 @@ class Host(Device):
     on_cuda = False
 
     def upload(self, block):
+        if GUARD_BYTES == 0:
+            return block
         memory = np.empty(block.size + 256, np.uint8)
         aligned = memory[-memory.ctypes.data % 256 :][: block.size]
         aligned[...] = block

@@ -5,6 +5,7 @@
 #endif
 
 #include "cpu/kernels/bytes.h"
+#include "cpu/streaming.h"
 
 namespace pyops::cpu::PYOPS_ISA {
 
@@ -63,8 +64,10 @@ class Streamer {
     int64_t at = kCacheLineBytes - held_;
     commit(at);
     char* to = target(0);
+    const bool bypasses = reads_past_caches();
     for (; at + kCacheLineBytes <= bytes; at += kCacheLineBytes, to += kCacheLineBytes) {
-      __builtin_prefetch(address_after(from, at + kStreamPrefetchBytes), 0, 0);
+      bypasses ? __builtin_prefetch(address_after(from, at + kBypassingPrefetchBytes), 0, 0)
+               : __builtin_prefetch(address_after(from, at + kStreamPrefetchBytes));
       stream_line(to, from + at);
     }
     line_ = reinterpret_cast<uintptr_t>(to);

@@ -1,0 +1,175 @@
+"""Checks that time and memory follow the bytes, and that a million calls leave memory flat."""
+
+import argparse
+import copy
+import gc
+import itertools
+import math
+import random
+import re
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import pyops
+from benchmarks.__main__ import CASES, chosen_cases
+from benchmarks.machines import Machine, add_device_argument, machine_for
+from benchmarks.measure import time_all
+from benchmarks.operators import OPERATORS
+from benchmarks.workload import Case
+
+# A case for each operator, and for each way of working that has its own costs.
+SCALED = [
+    *("pad-constant-nchw", "pad-grad-reflect", "flip-rows", "where-channel-fill"),
+    *("abs-grad-float16", "index-sample-shuffle", "index-sample-grad-shuffle", "lrn-alexnet-1"),
+    *("lrn-grad-alexnet-1", "pad-mean", "pad-median", "pad-linear-ramp", "pad-batch-tokens"),
+    "fill-halo-wrap",
+]
+
+# Room for noise, and for the caches that serve a part of the smaller size.
+MOST_TIME_GROWTH = 15.0
+FLAT_BYTES = 4 << 20
+
+
+def host_bytes(field: str) -> int:
+    match = re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
+    assert match is not None
+    return int(match[1]) << 10
+
+
+def device_bytes(machine: Machine) -> int:
+    """Of the whole device, so nothing else may be running on it."""
+    if not machine.on_cuda:
+        return 0
+    machine.xp.cuda.empty_cache()
+    free, total = machine.xp.cuda.mem_get_info()
+    return int(total - free)
+
+
+def extra_bytes(call: Callable[[], Any], machine: Machine) -> int:
+    """The memory that a call takes beyond its result. pyops's pool keeps what it has used."""
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    before = host_bytes("VmRSS") + device_bytes(machine)
+    call()
+    return max(host_bytes("VmHWM") + device_bytes(machine) - before, 0)
+
+
+def scaling_cases() -> list[Case]:
+    cases = chosen_cases(CASES, SCALED)
+    mask, dense = (next(c for c in cases if c["op"] == op) for op in ("where", "abs_grad"))
+    return [
+        *cases,
+        mask | {"name": "where-grad-channel-fill", "op": "where_grad"},
+        dense | {"name": "abs-float16", "op": "abs"},
+    ]
+
+
+def ten_times(case: Case) -> Case:
+    larger = copy.deepcopy(case)
+    for key in "count", "cpu_batch":
+        if key in case:
+            larger[key] *= 10
+    for key in "shape", "cond":
+        if key in case:
+            larger[key][0] *= 10
+    return larger
+
+
+def check_scaling(machine: Machine) -> bool:
+    print("| Case | Time at ten times the bytes | Extra MiB | At ten times |\n|---|--:|--:|--:|")
+    passed = True
+    for case in scaling_cases():
+        calls, extra = {}, []
+        for name, sized in ("usual", case), ("larger", ten_times(case)):
+            work = OPERATORS[case["op"]](sized, machine)
+            out = work.ours(*work.inputs)
+            calls[name] = partial(work.ours, *work.inputs, out=out)
+            if machine.on_cuda:
+                pyops.cuda.synchronize()
+            extra.append(extra_bytes(calls[name], machine))
+        times = time_all(calls, machine)
+        growth = times["larger"] / times["usual"]
+        passed &= growth <= MOST_TIME_GROWTH and extra[1] <= 10 * extra[0] + FLAT_BYTES
+        print(
+            f"| {case['name']} | {growth:.1f}x | {extra[0] / 2**20:.1f} | {extra[1] / 2**20:.1f} |"
+        )
+    return passed
+
+
+def changing_calls(machine: Machine) -> Iterator[Callable[[], Any]]:
+    """Every operator in turn, on far more shapes than any cache holds, and a call that fails."""
+    generator = random.Random(0)
+    floats, masks = machine.random((64, 512), "float32"), machine.random((64, 512), "bool")
+    indices = machine.indices((64, 512), 3)
+
+    def refused(x: Any, index: Any) -> None:
+        try:
+            pyops.index_sample(x[:, :0], index)
+        except IndexError:
+            return
+        raise AssertionError("a bad index was accepted")
+
+    for turn in itertools.count():
+        shape = generator.randint(1, 64), generator.randint(3, 512)
+        x, mask, index = (a[: shape[0], : shape[1]] for a in (floats, masks, indices))
+        if machine.on_cuda and turn % 4 == 0:
+            x = pyops.cuda.to_device(np.ones(shape, np.float32))
+        else:
+            yield partial(refused, x, index)
+        yield from [
+            partial(pyops.pad, x, turn % 5, "reflect"),
+            partial(pyops.pad, x, 1, generator.choice(["mean", "median", "linear_ramp"])),
+            partial(pyops.pad, x, 1, constant=[turn] * (shape[1] + 2)),
+            partial(pyops.pad_grad, x, 1, "wrap", axes=1),
+            partial(pyops.pad_batch, [x, x], multiple_of=8),
+            partial(pyops.fill_halo, x, 1, "edge", axes=1),
+            partial(pyops.flip, x),
+            partial(pyops.where, mask, x, turn),
+            partial(pyops.where_grad, x, mask, None, (shape[1],)),
+            partial(pyops.abs, x),
+            partial(pyops.abs_grad, x, x),
+            partial(pyops.index_sample, x, index),
+            partial(pyops.index_sample_grad, x, index, shape),
+            partial(pyops.lrn, x),
+            partial(pyops.lrn_grad, x, x),
+        ]
+
+
+def check_flatness(machine: Machine, count: int) -> bool:
+    print("| Calls | Host MiB | Device MiB |\n|--:|--:|--:|")
+    calls, readings, parts = changing_calls(machine), [], 5
+    for part in range(1, parts + 1):
+        for call in itertools.islice(calls, math.ceil(count / parts)):
+            call()
+        gc.collect()
+        if machine.on_cuda:
+            pyops.cuda.synchronize()
+        readings.append((host_bytes("VmRSS"), device_bytes(machine)))
+        host, device = (each / 2**20 for each in readings[-1])
+        print(f"| {count * part // parts:,} | {host:.1f} | {device:.1f} |", flush=True)
+    return all(
+        last - first <= FLAT_BYTES for first, last in zip(*readings[:: parts - 1], strict=True)
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.growth", description=__doc__)
+    parser.add_argument("check", choices=["size", "calls"])
+    add_device_argument(parser)
+    parser.add_argument("--calls", type=int, default=1_000_000)
+    arguments = parser.parse_args()
+    machine = machine_for(arguments.device)
+    if arguments.check == "size":
+        passed = check_scaling(machine)
+    else:
+        passed = check_flatness(machine, arguments.calls)
+    if not passed:
+        sys.exit("time or memory grew too much")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,285 @@
+// A libFuzzer target. It makes a plan from hostile arguments and runs it if its arrays are small.
+// Any outcome but a status is a fault.
+
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+#include <optional>
+
+#include "hostile.h"
+
+extern "C" void pyops_private_pretend_large(int32_t on);
+
+// How many plans of each operator have run to the end.
+int64_t fuzz_runs[13];
+
+namespace {
+
+bool succeeded(pyops_status status) {
+  if (status >= PYOPS_OK && status <= PYOPS_ERROR_UNSUPPORTED &&
+      (status == PYOPS_OK || *pyops_last_error() != '\0')) {
+    return status == PYOPS_OK;
+  }
+  std::fprintf(stderr, "status %d has the message '%s'\n", status, pyops_last_error());
+  std::abort();
+}
+
+// Returns whether the plan was made and has run. run(plan, context) is for small arrays only.
+template <class Make, class Run>
+bool plan_and_run(Choices& c, bool is_small, Make make, Run run) {
+  pyops_plan* plan = nullptr;
+  if (!succeeded(make(c.mostly_there(&plan)))) return false;
+  const std::unique_ptr<pyops_plan, void (*)(pyops_plan*)> owner(plan, pyops_plan_destroy);
+  int64_t bytes = 0;
+  succeeded(pyops_plan_scratch_size(plan, 0, &bytes));
+  if (!succeeded(pyops_plan_scratch_size(plan, PYOPS_CPU, &bytes)) || !is_small) return false;
+  bytes -= bytes > 0 && c.rarely();
+  const std::unique_ptr<char[]> scratch(c.below(2) ? new char[bytes] : nullptr);
+  const pyops_context context{c.rarely() ? 8u : uint32_t{sizeof context},
+                              c.rarely() ? -2 : PYOPS_CPU, nullptr, scratch.get(), bytes};
+  return succeeded(run(c.mostly_there(plan), c.mostly_there(&context)));
+}
+
+// The records of a pad, and the arrays that they describe.
+struct Pad {
+  std::vector<pyops_dim_info> dims;
+  Numbers lengths;
+  Numbers out_strides;
+  std::optional<Array> in;
+
+  // With `like`, the result has that one's lengths and strides.
+  Pad(Choices& c, int32_t dtype, int32_t rank, bool computed, const Pad* like = nullptr) {
+    const Numbers shape = c.shape(rank);
+    const Numbers strides = c.strides(shape, size_of(dtype));
+    const int32_t one_mode = PYOPS_MODE_LINEAR_RAMP + c.below(7);
+    const auto width = [&] {
+      return rank > 4 ? c.byte() >= 253 : c.mostly((c.below(12) + 2) % 12 - 2);
+    };
+    for (size_t k = 0; k < shape.size(); ++k) {
+      pyops_dim_info dim{shape[k], strides[k], 0, width(), width(), 0, 0, {}};
+      const uint64_t start = uint64_t(dim.extent) + dim.before;
+      if (like != nullptr) dim.after = like->lengths[k] - start;
+      dim.mode = !computed ? c.below(5) : c.byte() >= 224 ? c.below(12) : one_mode;
+      if (rank <= 4) {
+        dim.mode = c.mostly(dim.mode);
+        dim.reversed = c.mostly(c.byte() >= 224);
+        dim.reserved[1] = c.byte() == 255;
+      }
+      lengths.push_back(start + dim.after);
+      dims.push_back(dim);
+    }
+    out_strides = like ? like->out_strides : c.strides(lengths, size_of(dtype));
+    for (size_t k = 0; k < dims.size(); ++k) dims[k].out_stride = out_strides[k];
+    in.emplace(c, dtype, rank, shape, strides);
+  }
+};
+
+// An operand that mostly broadcasts to `shape`.
+Array operand(Choices& c, int32_t dtype, int32_t rank, Numbers shape, bool broadcasts) {
+  if (c.rarely()) rank = c.rank(), shape = c.shape(rank);
+  if (broadcasts && c.byte() >= 240) rank = PYOPS_SCALAR, shape.clear();
+  for (int64_t& extent : shape) extent = broadcasts && c.byte() >= 208 ? 1 : extent;
+  return {c, dtype, rank, shape};
+}
+
+struct PadOptions {
+  Array constant;
+  Array values;
+  std::vector<double> ends;
+  Numbers stat_lengths;
+  pyops_pad_options record{};
+
+  PadOptions(Choices& c, int32_t dtype, int32_t rank, const Numbers& lengths)
+      : constant(operand(c, dtype, rank, lengths, true)),
+        values(c, dtype, 1, {2 * int64_t(lengths.size())}, {size_of(dtype)}) {
+    constexpr double kEnds[] = {0, 1, -7.5, 1e300, -1e19, NAN, INFINITY};
+    for (size_t k = 0; k < 4 * lengths.size(); ++k) ends.push_back(kEnds[c.below(7)]);
+    for (size_t k = 0; k < 2 * lengths.size(); ++k) stat_lengths.push_back(c.mostly(c.below(9)));
+    const int kind = c.below(8);
+    record.size = c.rarely() ? 4 : sizeof record;
+    if (kind == 1 || kind == 2) record.constant_layout = &constant.layout;
+    if (kind == 2) record.host_constant = constant.data;
+    if (kind == 3) record.constant_values = values.data;
+    if (c.below(2)) record.end_values = ends.data();
+    if (c.below(2)) record.stat_length = stat_lengths.data();
+  }
+
+  bool is_small() const { return constant.is_small || record.constant_layout == nullptr; }
+};
+
+bool fuzz_pad(Choices& c, int which) {
+  const int32_t dtype = which == 3 ? c.float_dtype() : c.any_dtype();
+  const int32_t rank = c.rank();
+  const Pad pad(c, dtype, rank, which == 2);
+  const Array out(c, dtype, rank, pad.lengths, pad.out_strides);
+  const PadOptions options(c, dtype, rank, pad.lengths);
+  const pyops_dim_info* const dims = c.mostly_there(pad.dims.data());
+  void* const in = pad.in->data;
+  void* const constant = options.constant.data;
+  const bool small = pad.in->is_small && out.is_small && options.is_small();
+  if (which == 0) {
+    std::vector<pyops_dim_info> dense = pad.dims;
+    succeeded(pyops_dim_info_set_dense_strides(dense.data(), rank, c.mostly(4)));
+    const Array fill(c, dtype, 0, {});
+    return plan_and_run(
+        c, small, [&](auto p) { return pyops_remap_plan(dims, rank, size_of(dtype), p); },
+        [&](auto p, auto at) { return pyops_remap_run(p, in, fill.data, out.data, at); });
+  }
+  if (which == 3) {
+    return plan_and_run(
+        c, small, [&](auto p) { return pyops_pad_grad_plan(dims, rank, dtype, p); },
+        [&](auto p, auto at) { return pyops_pad_grad_run(p, out.data, in, at); });
+  }
+  const pyops_pad_options* const record = c.mostly_there(&options.record);
+  if (which == 4) {
+    return plan_and_run(
+        c, small, [&](auto p) { return pyops_fill_halo_plan(dims, rank, dtype, record, p); },
+        [&](auto p, auto at) { return pyops_fill_halo_run(p, constant, out.data, at); });
+  }
+  return plan_and_run(
+      c, small, [&](auto p) { return pyops_pad_plan(dims, rank, dtype, record, p); },
+      [&](auto p, auto at) { return pyops_pad_run(p, in, constant, out.data, at); });
+}
+
+bool fuzz_batch(Choices& c) {
+  const int32_t dtype = c.any_dtype();
+  const int32_t rank = c.rank();
+  const Pad first(c, dtype, rank, false);
+  const Pad second(c, dtype, rank, false, &first);
+  std::vector<pyops_dim_info> dims = first.dims;
+  dims.insert(dims.end(), second.dims.begin(), second.dims.end());
+  const int64_t count = c.rarely() ? -c.below(2) : 2;
+  Numbers shape = first.lengths, strides = first.out_strides;
+  uint64_t reach = size_of(dtype);
+  for (size_t k = 0; k < shape.size(); ++k) {
+    reach += uint64_t(shape[k]) * (strides[k] < 0 ? -uint64_t(strides[k]) : strides[k]);
+  }
+  shape.insert(shape.begin(), 2);
+  strides.insert(strides.begin(), c.mostly(reach));
+  const Array out(c, dtype, shape.size(), shape, strides);
+  const PadOptions options(c, dtype, shape.size(), shape);
+  const void* const arrays[] = {first.in->data, second.in->data};
+  return plan_and_run(
+      c, first.in->is_small && second.in->is_small && out.is_small && options.is_small(),
+      [&](auto p) {
+        return pyops_pad_batch_plan(c.mostly_there(dims.data()), count, rank, dtype, strides[0],
+                                    &options.record, p);
+      },
+      [&](auto p, auto at) {
+        return pyops_pad_batch_run(p, c.mostly_there(arrays), options.constant.data, out.data, at);
+      });
+}
+
+bool fuzz_elementwise(Choices& c, int which) {
+  const int32_t dtype = which == 0 || c.below(2) ? c.any_dtype() : c.float_dtype();
+  const int32_t rank = c.rank();
+  const Numbers shape = c.shape(rank);
+  const auto next = [&](int32_t usual, bool broadcasts) {
+    return operand(c, c.byte() >= 208 ? c.any_dtype() : usual, rank, shape, broadcasts);
+  };
+  const Array whole = next(dtype, false), mask = next(PYOPS_BOOL, true);
+  const Array a = next(dtype, true), b = next(dtype, true);
+  const auto of = [&](const Array& array) { return c.mostly_there(&array.layout); };
+  const auto make = [&](auto p) {
+    switch (which) {
+      case 0: return pyops_where_plan(of(mask), of(a), of(b), of(whole), p);
+      case 1: return pyops_where_grad_plan(of(whole), of(mask), of(a), of(b), p);
+      case 2: return pyops_abs_plan(of(a), of(whole), p);
+      default: return pyops_abs_grad_plan(of(a), of(b), of(whole), p);
+    }
+  };
+  const auto run = [&](auto p, auto at) {
+    switch (which) {
+      case 0: return pyops_where_run(p, mask.data, a.data, b.data, whole.data, at);
+      case 1: return pyops_where_grad_run(p, whole.data, mask.data, a.data, b.data, at);
+      case 2: return pyops_abs_run(p, a.data, whole.data, at);
+      default: return pyops_abs_grad_run(p, a.data, b.data, whole.data, at);
+    }
+  };
+  return plan_and_run(c, whole.is_small && mask.is_small && a.is_small && b.is_small, make, run);
+}
+
+bool fuzz_index_sample(Choices& c, bool backward) {
+  const int32_t dtype = backward ? c.float_dtype() : c.any_dtype();
+  const int32_t rank = c.rank();
+  Numbers shape = c.shape(rank);
+  const int axis = shape.empty() ? 0 : c.below(shape.size());
+  const Array x = operand(c, dtype, rank, shape, true);
+  if (!shape.empty()) shape[axis] = c.shape(1)[0];
+  const Array index = operand(c, c.index_dtype(), rank, shape, true);
+  const Array picked = operand(c, dtype, rank, shape, false);
+  const Array fill(c, dtype, -c.below(2), {});
+  const pyops_index_options record{c.rarely() ? 4u : uint32_t{sizeof record},
+                                   int32_t(c.mostly(axis)),
+                                   int32_t(c.mostly(c.below(4))),
+                                   c.below(2),
+                                   c.mostly(c.below(4)),
+                                   c.below(2),
+                                   c.rarely()};
+  const auto* const options = c.mostly_there(&record);
+  const auto of = [&](const Array& array) { return c.mostly_there(&array.layout); };
+  return plan_and_run(
+      c, x.is_small && index.is_small && picked.is_small && fill.is_small,
+      [&](auto p) {
+        return backward
+                   ? pyops_index_sample_grad_plan(of(picked), of(index), of(x), options, p)
+                   : pyops_index_sample_plan(of(x), of(index), of(fill), of(picked), options, p);
+      },
+      [&](auto p, auto at) {
+        return backward ? pyops_index_sample_grad_run(p, picked.data, index.data, x.data, at)
+                        : pyops_index_sample_run(p, x.data, index.data, fill.data, picked.data, at);
+      });
+}
+
+bool fuzz_lrn(Choices& c) {
+  const bool backward = c.below(2);
+  const int32_t dtype = c.float_dtype();
+  const int32_t rank = c.rank();
+  const Numbers shape = c.shape(rank);
+  const auto next = [&] {
+    return operand(c, c.byte() >= 208 ? c.float_dtype() : dtype, rank, shape, false);
+  };
+  const Array x = next(), result = next(), third = next();
+  const auto number = [&](double usual) {
+    constexpr double kOdd[] = {0, -1, 1, 0.5, 1e300, -1e-300, NAN, INFINITY};
+    return c.byte() >= 192 ? kOdd[c.below(8)] : usual;
+  };
+  const int64_t window = c.mostly(1 + c.below(14));
+  const pyops_lrn_options record{c.rarely() ? 4u : uint32_t{sizeof record},
+                                 int32_t(c.mostly(c.below(4) - 1)),
+                                 window,
+                                 c.mostly(window > 0 ? c.byte() % window : 0),
+                                 number(0.1),
+                                 number(0.75),
+                                 number(1),
+                                 c.below(2),
+                                 c.rarely()};
+  const auto* const options = c.mostly_there(&record);
+  const auto of = [&](const Array& array) { return c.mostly_there(&array.layout); };
+  return plan_and_run(
+      c, x.is_small && result.is_small && third.is_small,
+      [&](auto p) {
+        return backward ? pyops_lrn_grad_plan(of(third), of(x), of(result), options, p)
+                        : pyops_lrn_plan(of(x), of(result), c.below(2) ? of(third) : nullptr,
+                                         options, p);
+      },
+      [&](auto p, auto at) {
+        return backward ? pyops_lrn_grad_run(p, third.data, x.data, result.data, at)
+                        : pyops_lrn_run(p, x.data, result.data, third.data, at);
+      });
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  Choices c(data, size);
+  const int which = c.below(std::size(fuzz_runs));
+  pyops_set_num_threads(3);
+  pyops_private_pretend_large(c.byte() >= 224);
+  fuzz_runs[which] += which < 5    ? fuzz_pad(c, which)
+                      : which == 5 ? fuzz_batch(c)
+                      : which < 10 ? fuzz_elementwise(c, which - 6)
+                      : which < 12 ? fuzz_index_sample(c, which == 11)
+                                   : fuzz_lrn(c);
+  return 0;
+}
