@@ -83,7 +83,8 @@ def check_scaling(machine: Machine) -> bool:
     print("| Case | Time at ten times the bytes | Extra MiB | At ten times |\n|---|--:|--:|--:|")
     passed = True
     for case in scaling_cases():
-        calls, extra = {}, []
+        calls: dict[str, Callable[[], Any]] = {}
+        extra = []
         for name, sized in ("usual", case), ("larger", ten_times(case)):
             work = OPERATORS[case["op"]](sized, machine)
             out = work.ours(*work.inputs)

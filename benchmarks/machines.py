@@ -88,7 +88,9 @@ class Cpu(Machine):
         if dtype in ("bool", "uint8"):
             return self._rng.integers(0, 2 if dtype == "bool" else 256, shape, np.uint8).view(dtype)
         # A long period is as good as none, and far quicker to make.
-        block = self._rng.standard_normal(1_000_003, np.float32).astype(dtype)
+        block = self._rng.standard_normal(min(math.prod(shape) + 1, 1_000_003), np.float32).astype(
+            dtype
+        )
         if block.dtype.kind == "c":
             block.imag = self._rng.standard_normal(block.shape, np.float32)
         values = np.empty(shape, dtype)

@@ -21,6 +21,7 @@ add_library(pyops SHARED
   cpu/statistic.cpp
   cpu/streaming.cpp
   cpu/sweep.cpp
+  cpu/unpad.cpp
   cpu/window.cpp
   ops/computed_pad.cpp
   ops/dims.cpp
@@ -72,7 +73,7 @@ endfunction()
 set_source_files_properties(cpu/kernels/window.cpp PROPERTIES
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 
-set(kernels fold gather map remap statistic unpad window)
+set(kernels fold gather map remap statistic unpad unpad_lines window)
 add_cpu_kernels(baseline "${kernels}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   set(avx2 -mavx2 -mfma -mf16c)
@@ -87,6 +88,7 @@ if(PYOPS_HAS_CUDA)
     cuda/dlpack.cpp
     cuda/extension.cu
     cuda/fold.cu
+    cuda/fold_tiles.cpp
     cuda/gather.cu
     cuda/index_check.cpp
     cuda/map.cu
@@ -99,12 +101,14 @@ if(PYOPS_HAS_CUDA)
     cuda/remap_staged.cu
     cuda/runtime.cpp
     cuda/scatter.cu
+    cuda/scatter_blocks.cu
     cuda/scatter_long.cu
     cuda/statistic.cu
     cuda/streams.cpp
     cuda/unpad.cu
     cuda/unpad_rows.cu
     cuda/unpad_staged.cu
+    cuda/unpad_sums.cu
     cuda/window.cu
     cuda/window_rows.cu
     cuda/window_strips.cu)

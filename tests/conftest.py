@@ -51,6 +51,14 @@ def pytest_runtest_setup(item):
         pytest.skip(f"needs a GPU: {error}")
 
 
+@pytest.fixture(autouse=True)
+def _finish_device_work(request):
+    """A fault then shows in its own test, and buffers do not pile up to slow a sanitizer."""
+    yield
+    if request.node.get_closest_marker("cuda") is not None:
+        pyops.cuda.synchronize()
+
+
 def _parameter(value, name, on_cuda):
     return pytest.param(value, id=name, marks=[pytest.mark.cuda] if on_cuda else [])
 

@@ -1,5 +1,7 @@
 """The map and fold kernels at sizes that reach vectors, several blocks and several threads."""
 
+import itertools
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -87,6 +89,33 @@ def test_long_sums_have_the_same_bits_every_time(x_shape, device):
         lambda: device.download(pyops.where_grad(*inputs, x_shape, needs=(True, False))[0])
     )
     assert_close(dx, where_grad_reference(grad, mask, x_shape)[0], roundings=1e5)
+
+
+@pytest.mark.parametrize(
+    "shape", [(3, 37, 50, 3), (5, 7, 2100), (2300, 19), (9000, 2, 130)], ids=str
+)
+@pytest.mark.parametrize("dtype", ["f2", "f8"])
+def test_one_side_whole_and_the_other_summed_along_any_axes(shape, dtype, device):
+    grad, mask = random_summands(shape, dtype), random_bits(shape[1:], "?")
+    for summed in itertools.product(*[(n, 1) for n in shape]):
+        for shapes, lie in ((None, summed), "pitched"), ((summed, None), "dense"):
+            results = pyops.where_grad(device.put(grad, lie), device.put(mask), *shapes)
+            for result, expected in zip(
+                results, where_grad_reference(grad, mask, *shapes), strict=True
+            ):
+                assert_same_values(device.download(result), expected)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f2"])
+@pytest.mark.parametrize("shape", [(5, 99, 3), (400, 15), (7, 3, 6, 5)], ids=str)
+def test_narrow_cells_in_short_rows(shape, dtype, device):
+    x = random_bits(shape, dtype)
+    for part in itertools.product(*[(n, 1) for n in shape]):
+        inputs = random_bits(part, "?"), x, random_bits(shape[-1], dtype, 1)
+        for lie in "dense", "offset by an element", "pitched", "reversed":
+            out = device.place(x, "offset by an element")
+            pyops.where(*[device.put(a, lie) for a in inputs], out=out.array)
+            assert_same_bits(out.read(), np.where(*inputs))
 
 
 def test_threads_do_not_change_a_complex_gradient():

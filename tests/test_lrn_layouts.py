@@ -14,6 +14,8 @@ LAYOUTS = {
     "odd planes": ((2, 37, 7, 9), 1, "dense"),
     "even planes": ((2, 21, 4, 6), 1, "dense"),
     "misaligned planes": ((2, 21, 4, 6), 1, "offset by an element"),
+    "three planes": ((2, 3, 7, 10), 1, "dense"),
+    "seven planes": ((2, 7, 5, 5), 1, "dense"),
     "wide planes": ((1, 13, 1201), 1, "dense"),
     "pitched planes": ((2, 18, 3, 10), 1, "pitched"),
     "channels last": ((45, 24), 1, "dense"),

@@ -1,12 +1,17 @@
 #pragma once
 
-#include "core/array_layout.h"
+#include <optional>
+
+#include "core/map_layout.h"
 
 namespace pyops {
 
 // Sums of the cells that a mask of bytes selects, over the axes along which the result is
 // broadcast. The values are seen as (outer, summed, inner), and the result as (outer, inner).
 struct FoldLayout {
+  // The rest, if there is one, gets each term that is not summed, and zeros for those that are.
+  enum { kTerms, kMask, kSums, kRest, kOperands };
+
   struct Walks {
     Walk kept;  // outer and inner
     Walk summed;
@@ -18,9 +23,13 @@ struct FoldLayout {
   Walks mask;
   Walk result;
   int64_t inner = 1;  // cells of the kept axes that are inside every summed one
+  MapLayout cells;
 
-  FoldLayout(const ArrayLayout& sums, const ArrayLayout& terms, const ArrayLayout& selection)
-      : dtype(sums.dtype) {
+  FoldLayout(const ArrayLayout& sums, const ArrayLayout& terms, const ArrayLayout& selection,
+             const std::optional<ArrayLayout>& rest = {})
+      : dtype(sums.dtype),
+        cells(rest ? std::vector{terms, selection, sums, *rest}
+                   : std::vector{terms, selection, sums}) {
     const ArrayLayout target = sums.broadcast(terms.shape);
     AxisList outer, summed, inside;
     for (const int k : terms.memory_order()) {

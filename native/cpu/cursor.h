@@ -33,6 +33,16 @@ class Cursor {
   PYOPS_INLINE int64_t run() const { return run_; }
   PYOPS_INLINE int64_t stride() const { return inner_.stride; }
 
+  // The whole runs from here on that are evenly spaced, but for the last of those.
+  PYOPS_INLINE int64_t runs_to_skip() const {
+    return rank_ > 1 && run_ == inner_.extent ? steps_[1].extent - 1 - index_[1] : 0;
+  }
+  PYOPS_INLINE int64_t run_stride() const { return steps_[1].stride; }
+  PYOPS_INLINE void skip_runs(int64_t runs) {
+    index_[1] += runs;
+    offset_ += runs * run_stride();
+  }
+
   // For cells <= run(). After the last cell comes the first.
   PYOPS_INLINE void advance(int64_t cells) {
     offset_ += cells * inner_.stride;

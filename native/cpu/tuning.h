@@ -71,6 +71,11 @@ constexpr int64_t kSweepBandBytes = 128 << 10;
 constexpr int64_t kMaxSweptRowCells = 32 << 10;
 constexpr int64_t kSweepStateBytes = 512 << 10;
 
+// pad's gradient sums whole lines if no more than this share of its cells has one source, and a
+// line's sums fit the L2 cache.
+constexpr double kMostPlainShare = 0.6;
+constexpr int64_t kMostLineCells = 16 << 10;
+
 // index_sample's gradient sums short groups in batches that fit the L1 cache.
 constexpr int64_t kSlotsPerBatch = 4 << 10;
 
@@ -85,5 +90,8 @@ constexpr int kSlotsAhead = 32;
 constexpr int64_t kWindowHaloCells = 4 << 10;
 constexpr int64_t kWindowPieceCells = 768;
 constexpr int64_t kHalosPerBatch = 4;
+
+// With fewer channels than this, lrn reads even a channels-last array as planes, a cell at a time.
+constexpr int64_t kFewChannels = 24;
 
 }  // namespace pyops::cpu

@@ -24,11 +24,13 @@ Walk walk_from(const MapLayout& pixels, size_t first_axis, int operand) {
 }  // namespace
 
 WindowStream::WindowStream(const WindowLayout& given) : layout(given) {
-  const bool has_planes = layout.has_planes();
   const MapLayout::SharedAxis& inner = layout.pixels.axes[0];
+  const bool has_planes =
+      layout.has_planes() || (layout.channels < kFewChannels && inner.extent > layout.channels);
   const int64_t plane = has_planes ? inner.extent : 1;
   const int64_t others = std::max<int64_t>(layout.before + layout.after, 1);
-  columns = divide_up(plane, divide_up(plane, divide_up(kWindowHaloCells, others)));
+  const int64_t rows = layout.has_planes() ? others : std::max(others, layout.channels);
+  columns = divide_up(plane, divide_up(plane, divide_up(kWindowHaloCells, rows)));
   if (columns < plane && columns > kWindowBlockCells) columns = rounded_up(columns, kAlignedCells);
   lines_per_plane = divide_up(plane, columns);
   last_columns = plane - (lines_per_plane - 1) * columns;

@@ -7,8 +7,7 @@
 
 namespace pyops::cuda {
 
-// The operands are the result, the values and the mask. Sums the values whose mask is `wanted`.
-std::unique_ptr<const Launcher> plan_fold(const FoldLayout& layout, bool wanted,
-                                          bool mask_by_value);
+// The operands are those of FoldLayout::cells. Sums the terms whose mask is `wanted`.
+std::unique_ptr<const Launcher> plan_fold(const FoldLayout& layout, bool wanted);
 
 }  // namespace pyops::cuda

@@ -48,8 +48,8 @@ struct SampleArgs {
     }
   }
 
-  // Writes the cells first + j * kBlockThreads before `end`. fetch(offset) reads x.
-  template <class Unit, class Fetch>
+  // Writes the cells first + j * kThreads before `end`. fetch(offset) reads x.
+  template <class Unit, int kThreads, class Fetch>
   __device__ __forceinline__ void sample(Index first, Index end, Fetch fetch) const {
     Index position[N];
     bool wanted[N];
@@ -57,8 +57,7 @@ struct SampleArgs {
     int64_t slot[N];
     Unit units[N];
 #pragma unroll
-    for (int j = 0; j < N; ++j)
-      position[j] = first + j * kBlockThreads, wanted[j] = position[j] < end;
+    for (int j = 0; j < N; ++j) position[j] = first + j * kThreads, wanted[j] = position[j] < end;
     locate<L::kIndex>(position, offset);
     indices.load(offset, wanted, slot);
     indices.resolve(wanted, slot);
@@ -87,14 +86,14 @@ struct SampleArgs {
 template <class Unit, class Index, int kCapacity>
 __global__ void __launch_bounds__(kBlockThreads)
     sample_direct(const __grid_constant__ SampleArgs<Index, kCapacity> args) {
-  args.template sample<Unit>(
+  args.template sample<Unit, kBlockThreads>(
       Index{blockIdx.x} * N * kBlockThreads + threadIdx.x, args.count,
       [&](int64_t offset) { return __ldg(reinterpret_cast<const Unit*>(args.x + offset)); });
 }
 
 // Axis 0 holds a row's picks, and axis 1 the rows.
-template <class Unit>
-__global__ void __launch_bounds__(kBlockThreads)
+template <class Unit, int kThreads>
+__global__ void __launch_bounds__(kThreads)
     sample_staged(const __grid_constant__ SampleArgs<uint32_t, 2> args) {
   extern __shared__ uint4 tile[];
   const uint32_t picks = args.axes[0].extent.divisor;
@@ -104,11 +103,11 @@ __global__ void __launch_bounds__(kBlockThreads)
   const int64_t start = first_row * row_stride;
   char* const copy = reinterpret_cast<char*>(tile) + misalignment(args.x + start, sizeof(uint4));
   start_staging(reinterpret_cast<Unit*>(copy), reinterpret_cast<const Unit*>(args.x + start),
-                (rows - 1) * row_stride / sizeof(Unit) + args.indices.rule.extent);
+                (rows - 1) * row_stride / sizeof(Unit) + args.indices.rule.extent, kThreads);
   finish_staging();
   const uint32_t end = (first_row + rows) * picks;
-  for (uint32_t first = first_row * picks + threadIdx.x; first < end; first += N * kBlockThreads) {
-    args.template sample<Unit>(first, end, [&](int64_t offset) {
+  for (uint32_t first = first_row * picks + threadIdx.x; first < end; first += N * kThreads) {
+    args.template sample<Unit, kThreads>(first, end, [&](int64_t offset) {
       return *reinterpret_cast<const Unit*>(copy + static_cast<uint32_t>(offset - start));
     });
   }
@@ -147,7 +146,9 @@ class SampleLauncher final : public Launcher {
     args.out = operands[L::kOut];
     args.indices.data = operands[L::kIndex];
     args.indices.bad = reinterpret_cast<int*>(operands[kBadFlagOperand]);
-    launch(kernel_, grid_, context.stream, args);
+    const bool stages = staged_ != nullptr && (staged_grid_.shared_bytes <= kSharedBytes ||
+                                               staged_grid_.shared_bytes <= most_shared_bytes());
+    launch(stages ? staged_ : kernel_, stages ? staged_grid_ : grid_, context.stream, args);
   }
 
  private:
@@ -157,16 +158,20 @@ class SampleLauncher final : public Launcher {
     const int64_t picks = args_.axes[0].extent.divisor;
     const int64_t stride = args_.axes[1].strides[L::kSource];
     if (stride < std::max(layout.rule.extent * size_, kMinStagedRowBytes) ||
-        stride > kStagedTileBytes || stride > picks * kSectorBytes) {
+        stride > picks * kSectorBytes) {
       return;
     }
     args_.tile_rows =
         std::max<int64_t>(std::min(kSampledTileBytes / stride, kSampledTileBytes / picks), 1);
     const int64_t blocks = divide_up(args_.axes[1].extent.divisor, args_.tile_rows);
     if (blocks < kMinStagedBlocks) return;
-    grid_ = {blocks, kBlockThreads, args_.tile_rows * stride + int64_t{sizeof(uint4)}};
-    kernel_ =
-        visit_unit(size_, [](auto tag) { return sample_staged<typename decltype(tag)::type>; });
+    const bool is_long = stride > kStagedTileBytes;
+    staged_grid_ = {blocks, is_long ? kMostBlockThreads : kBlockThreads,
+                    args_.tile_rows * stride + int64_t{sizeof(uint4)}};
+    staged_ = visit_unit(size_, [&](auto tag) {
+      using Unit = typename decltype(tag)::type;
+      return is_long ? sample_staged<Unit, kMostBlockThreads> : sample_staged<Unit, kBlockThreads>;
+    });
   }
 
   int size_;
@@ -174,6 +179,8 @@ class SampleLauncher final : public Launcher {
   SampleArgs<Index, kCapacity> args_{};
   Grid grid_{};
   void (*kernel_)(SampleArgs<Index, kCapacity>);
+  Grid staged_grid_{};
+  void (*staged_)(SampleArgs<Index, kCapacity>) = nullptr;  // if the device has the memory
 };
 
 }  // namespace

@@ -20,8 +20,26 @@ constexpr int64_t kPieceLimit = INT32_MAX - (1 << 20);
 
 struct Kernels {
   int pack_cells;
+  bool has_second;
   void (*packs)(MapArgs<kPackAxes>);
   void (*cells)(MapArgs<kCellAxes>);
+  void (*gathered)(MapArgs<kPackAxes>) = nullptr;
+};
+
+template <class Functor>
+Kernels kernels_of(Tag<Functor>) {
+  Kernels kernels{Map<Functor>::V, kHasSecond<Functor>, map_packs<Functor>, map_cells<Functor>};
+  if constexpr (Map<Functor>::V >= kLeastGatheredCells) kernels.gathered = map_gathered<Functor>;
+  return kernels;
+}
+
+// Both sides of where's gradient, from one reading of it.
+template <class T>
+struct Split {
+  using Stored = T(uint8_t, T);
+
+  PYOPS_INLINE T operator()(uint8_t condition, T grad) const { return condition != 0 ? grad : T{}; }
+  static PYOPS_INLINE T second(uint8_t condition, T grad) { return condition != 0 ? T{} : grad; }
 };
 
 // A layout, or a part of one, in the 32 bits that the kernels count in.
@@ -40,6 +58,9 @@ class Piece {
     }
     in_packs_ =
         cells_.rank <= kPackAxes && (cells_.rank == 1 || row % V == 0 || row >= kPacksPerRow * V);
+    const int64_t plane = row * (cells_.rank > 1 ? axes[1].extent : 1);
+    gathers_ = kernels.gathered != nullptr && cells_.rank <= kPackAxes && plane >= V;
+    bool is_dense[kMapOperands];
     for (int k = 0; k < operands_; ++k) {
       const int size = sizes_[k] = layout.operands[k].size;
       Span span{0, size};
@@ -60,9 +81,18 @@ class Piece {
                       : axes[0].strides[k] == 0   ? Fetch::repeated
                       : dense || rows_align       ? Fetch::aligned
                                                   : Fetch::shifted;
-      in_packs_ &= k == 0 ? operand.fetch == Fetch::aligned && axes[0].strides[k] == size
-                          : axes[0].strides[k] == size || axes[0].strides[k] == 0;
+      in_packs_ &= is_result(k) ? operand.fetch == Fetch::aligned && axes[0].strides[k] == size
+                                : axes[0].strides[k] == size || axes[0].strides[k] == 0;
+      is_dense[k] = dense;
+      gathers_ &= dense || !is_result(k);
     }
+    gathers_ &= !in_packs_;
+    for (int k = 0; gathers_ && k < operands_; ++k) {
+      Fetch& fetch = cells_.operands[k].fetch;
+      if (fetch != Fetch::value && !is_dense[k]) fetch = Fetch::gathered;
+    }
+    packs_.plane = Divider<uint32_t>(plane);
+    for (int64_t bit = 0; bit < V; bit += row) packs_.row_starts |= 1u << bit;
     packs_.count = cells_.count;
     packs_.rank = cells_.rank;
     for (int a = 0; a < std::min(cells_.rank, kPackAxes); ++a) {
@@ -72,24 +102,30 @@ class Piece {
   }
 
   void run(char* const* operands, void* stream) const {
-    if (!in_packs_) {
-      const int64_t blocks = divide_up(cells_.count, kBlockThreads * kUnitsPerThread);
-      return launch(kernels_.cells, {blocks, kBlockThreads}, stream,
-                    with_pointers(cells_, operands));
+    if (in_packs_ || gathers_) {
+      const int V = kernels_.pack_cells;
+      MapArgs<kPackAxes> args = with_pointers(packs_, operands);
+      args.head = misalignment(operands[0], sizes_[0] * V) / sizes_[0];
+      bool results_in_step = true;
+      for (int k = 1; k < operands_; ++k) {
+        if (misalignment(operands[k], sizes_[k] * V) == args.head * sizes_[k]) continue;
+        if (args.operands[k].fetch == Fetch::aligned) args.operands[k].fetch = Fetch::shifted;
+        results_in_step &= !is_result(k);
+      }
+      const int block_cells = kBlockThreads * (gathers_ ? 1 : kVectorsPerThread) * V;
+      if (results_in_step) {
+        return launch(gathers_ ? kernels_.gathered : kernels_.packs,
+                      {divide_up(args.count + args.head, block_cells), kBlockThreads}, stream,
+                      args);
+      }
     }
-    const int V = kernels_.pack_cells;
-    MapArgs<kPackAxes> args = with_pointers(packs_, operands);
-    args.head = misalignment(operands[0], sizes_[0] * V) / sizes_[0];
-    for (int k = 1; k < operands_; ++k) {
-      const bool in_step = misalignment(operands[k], sizes_[k] * V) == args.head * sizes_[k];
-      if (args.operands[k].fetch == Fetch::aligned && !in_step)
-        args.operands[k].fetch = Fetch::shifted;
-    }
-    const int64_t blocks = divide_up(args.count + args.head, kBlockThreads * kVectorsPerThread * V);
-    launch(kernels_.packs, {blocks, kBlockThreads}, stream, args);
+    const int64_t blocks = divide_up(cells_.count, kBlockThreads * kUnitsPerThread);
+    launch(kernels_.cells, {blocks, kBlockThreads}, stream, with_pointers(cells_, operands));
   }
 
  private:
+  bool is_result(int k) const { return k == 0 || (kernels_.has_second && k + 1 == operands_); }
+
   template <class Args>
   Args with_pointers(Args args, char* const* operands) const {
     for (int k = 0; k < operands_; ++k) {
@@ -106,6 +142,7 @@ class Piece {
   int operands_;
   int sizes_[kMapOperands];
   bool in_packs_;
+  bool gathers_;
   MapArgs<kPackAxes> packs_{};
   MapArgs<kCellAxes> cells_{};
 };
@@ -181,11 +218,14 @@ __global__ void __launch_bounds__(kBlockThreads)
 }  // namespace
 
 std::unique_ptr<const Launcher> plan_map(int instance, const MapLayout& layout) {
-  static const auto kernels = kFunctors.table([](auto tag) {
-    using Functor = typename decltype(tag)::type;
-    return Kernels{Map<Functor>::V, map_packs<Functor>, map_cells<Functor>};
-  });
+  static const auto kernels = kFunctors.table([](auto tag) { return kernels_of(tag); });
   return std::make_unique<MapLauncher>(layout, kernels[instance]);
+}
+
+std::unique_ptr<const Launcher> plan_split(const MapLayout& layout) {
+  static const auto kernels = kInstances<Split, uint16_t, uint32_t, uint64_t, Bytes16>.table(
+      [](auto tag) { return kernels_of(tag); });
+  return std::make_unique<MapLauncher>(layout, kernels[__builtin_ctz(layout.operands[0].size) - 1]);
 }
 
 void convert(const MapLayout& layout, Conversion conversion, char* to, const char* from,

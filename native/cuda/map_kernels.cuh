@@ -1,9 +1,10 @@
 #pragma once
 
-// The two kernels that run an elementwise functor. Both count in 32 bits.
+// The kernels that run an elementwise functor. All count in 32 bits.
 //
 // map_packs gives a thread packs of consecutive cells, 16 bytes of the widest operand, and leaves
-// those that cross a row's end to an EdgeQueue. map_cells takes any layout a cell at a time.
+// those that cross a row's end to an EdgeQueue. map_gathered also writes packs, but picks the cells
+// of inputs with short or strided rows one by one. map_cells takes any layout a cell at a time.
 
 #include <algorithm>
 #include <utility>
@@ -19,8 +20,14 @@ constexpr int kMapOperands = MapLayout::kMaxOperands;
 constexpr int kPackAxes = 4;
 constexpr int kCellAxes = 31;
 
-// How map_packs gets an input's packs.
-enum class Fetch : int { value, aligned, repeated, shifted };
+// How a kernel gets an input's packs.
+enum class Fetch : int { value, aligned, repeated, shifted, gathered };
+
+// A functor with a member `second` has another result, which is the last operand.
+template <class Functor, class = void>
+constexpr bool kHasSecond = false;
+template <class Functor>
+constexpr bool kHasSecond<Functor, std::void_t<decltype(&Functor::second)>> = true;
 
 template <int kCapacity>
 struct MapArgs {
@@ -40,6 +47,8 @@ struct MapArgs {
   uint32_t count;
   uint32_t head;  // cells by which packs are shifted, so that the result's are aligned
   int rank;
+  Divider<uint32_t> plane;  // for map_gathered: the cells of the first two axes
+  uint32_t row_starts;      // and a bit for each multiple of a row
   Operand operands[kMapOperands];
   Axis axes[kCapacity];
 
@@ -72,9 +81,8 @@ struct MapArgs {
 
 // One input's packs of V cells of kSize bytes, each in the low bytes of a uint4. Nothing uses a
 // load before finish(), so that the loads of all inputs are in flight together.
-template <int kSize, int V>
+template <int kSize, int V, int N = kVectorsPerThread>
 struct Packs {
-  static constexpr int N = kVectorsPerThread;
   static constexpr int kBytes = kSize * V;
   using Operand = MapArgs<kPackAxes>::Operand;
 
@@ -139,6 +147,39 @@ struct Packs {
   }
 };
 
+// One pack of any input. It spans two planes at most.
+template <int kSize, int V>
+struct GatheredPack : Packs<kSize, V, 1> {
+  using Args = MapArgs<kPackAxes>;
+
+  // Where the pack's cells begin a row, as bits, and which one begins a plane.
+  struct Breaks {
+    uint32_t rows;
+    uint32_t plane;
+  };
+
+  __device__ __forceinline__ GatheredPack(const Args::Operand& operand, uint32_t offset)
+      : Packs<kSize, V, 1>(operand, {offset}, {true}) {}
+
+  // `offset` is that of the pack in operand k, and then that of the next plane.
+  __device__ __forceinline__ void finish(const Args& args, int k, const uint32_t (&offset)[2],
+                                         Breaks breaks) {
+    const Args::Operand& operand = args.operands[k];
+    if (operand.fetch != Fetch::gathered) return Packs<kSize, V, 1>::finish(operand, {offset[0]});
+    const uint32_t step = args.axes[0].strides[k];
+    const uint32_t jump = args.axes[1].strides[k] - (args.axes[0].extent.divisor - 1) * step;
+    uint32_t words[4] = {};
+    uint32_t at = offset[0];
+#pragma unroll
+    for (uint32_t j = 0; j < V; ++j) {
+      if (j > 0) at = j == breaks.plane ? offset[1] : at + (breaks.rows >> j & 1 ? jump : step);
+      const uint32_t cell = __ldg(reinterpret_cast<const Word<kSize>*>(operand.data + at));
+      words[j * kSize / 4] += cell << j * kSize % 4 * 8;
+    }
+    this->words[0] = make_uint4(words[0], words[1], words[2], words[3]);
+  }
+};
+
 template <class Functor, class Stored = typename Functor::Stored,
           class Taken = typename SignatureOf<Functor>::Inputs,
           class Numbers = std::make_index_sequence<Taken::kSize>>
@@ -146,11 +187,36 @@ struct Map;
 
 template <class Functor, class Out, class... In, class... Taken, size_t... kInput>
 struct Map<Functor, Out(In...), TypeList<Taken...>, std::index_sequence<kInput...>> {
-  static constexpr int K = 1 + sizeof...(In);
+  static constexpr int K = 1 + sizeof...(In) + kHasSecond<Functor>;
   static constexpr int V = sizeof(uint4) / std::max({sizeof(Out), sizeof(In)...});
 
-  static __device__ __forceinline__ Out apply(In... inputs) {
-    return number_cast<Out>(Functor{}(number_cast<Taken>(inputs)...));
+  // Writes `kCells` cells of each result. cell(k, apply) calls apply with the inputs of cell k.
+  template <int kCells, class Args, class Cell>
+  static __device__ __forceinline__ void write(const Args& args, bool wanted, uint32_t offset,
+                                               uint32_t second_offset, Cell cell) {
+    const auto write_one = [&](char* to, auto apply) {
+      struct {
+        Out cells[kCells];
+      } pack;
+#pragma unroll
+      for (int k = 0; k < kCells; ++k) pack.cells[k] = number_cast<Out>(cell(k, apply));
+      using Whole = Word<sizeof pack>;
+      if (wanted) *reinterpret_cast<Whole*>(to) = bit_cast<Whole>(pack);
+    };
+    write_one(args.operands[0].data + offset,
+              [](In... inputs) { return Functor{}(number_cast<Taken>(inputs)...); });
+    if constexpr (kHasSecond<Functor>) {
+      write_one(args.operands[K - 1].data + second_offset,
+                [](In... inputs) { return Functor::second(inputs...); });
+    }
+  }
+
+  template <int N>
+  static __device__ __forceinline__ bool can_shift(const MapArgs<kPackAxes>& args,
+                                                   const uint32_t (&offset)[K][N], int j) {
+    return (((args.operands[kInput + 1].fetch != Fetch::shifted) |
+             (offset[kInput + 1][j] - 3 < args.operands[kInput + 1].shiftable)) &
+            ...);
   }
 
   template <class T, class Operand>
@@ -169,18 +235,44 @@ struct Map<Functor, Out(In...), TypeList<Taken...>, std::index_sequence<kInput..
     uint32_t offset[K][N];
     uint32_t column[N];
     args.locate(position, offset, column);
-    Out results[N];
+    const auto load = [&](auto tag, int k) {
+      Pack<typename decltype(tag)::type, N> loaded;
 #pragma unroll
-    for (int j = 0; j < N; ++j) {
-      results[j] = apply(load_cell<In>(args.operands[kInput + 1], offset[kInput + 1][j],
-                                       position[j] < args.count)...);
-    }
+      for (int j = 0; j < N; ++j) {
+        loaded.cells[j] = load_cell<typename decltype(tag)::type>(args.operands[k], offset[k][j],
+                                                                  position[j] < args.count);
+      }
+      return loaded;
+    };
+    const auto store = [&](Pack<In, N>... inputs) {
 #pragma unroll
-    for (int j = 0; j < N; ++j) {
-      if (position[j] >= args.count) continue;
-      *reinterpret_cast<Word<sizeof(Out)>*>(args.operands[0].data + offset[0][j]) =
-          bit_cast<Word<sizeof(Out)>>(results[j]);
+      for (int j = 0; j < N; ++j) {
+        write<1>(args, position[j] < args.count, offset[0][j], offset[K - 1][j],
+                 [&](int, auto apply) { return apply(inputs.cells[j]...); });
+      }
+    };
+    store(load(Tag<In>{}, kInput + 1)...);
+  }
+
+  static __device__ __forceinline__ void gathered(const MapArgs<kPackAxes>& args) {
+    const uint32_t first = (blockIdx.x * kBlockThreads + threadIdx.x) * V - args.head;
+    const uint32_t in_plane = args.plane.divisor - args.plane.remainder(first);
+    uint32_t offset[K][2];
+    uint32_t column[2];
+    args.locate({first, first + in_plane}, offset, column);
+    if ((first >= args.count) | (first + V > args.count) | !can_shift(args, offset, 0)) {
+#pragma unroll 1
+      for (uint32_t k = 0; k < V; ++k) cells(args, {first + k});
+      return;
     }
+    const uint32_t row_breaks = args.row_starts
+                                << min(args.axes[0].extent.divisor - column[0], 31u);
+    const auto store = [&](GatheredPack<sizeof(In), V>... inputs) {
+      (inputs.finish(args, kInput + 1, offset[kInput + 1], {row_breaks, in_plane}), ...);
+      write<V>(args, true, offset[0][0], offset[K - 1][0],
+               [&](int k, auto apply) { return apply(inputs.template cell<In>(0, k)...); });
+    };
+    store({args.operands[kInput + 1], offset[kInput + 1][0]}...);
   }
 
   static __device__ __forceinline__ void packs(const MapArgs<kPackAxes>& args) {
@@ -197,26 +289,16 @@ struct Map<Functor, Out(In...), TypeList<Taken...>, std::index_sequence<kInput..
     args.locate(first, offset, column);
 #pragma unroll
     for (int j = 0; j < N; ++j) {
-      whole[j] = (first[j] < args.count) & (column[j] + V <= args.axes[0].extent.divisor);
-#pragma unroll
-      for (int k = 1; k < K; ++k) {
-        whole[j] &= (args.operands[k].fetch != Fetch::shifted) |
-                    (offset[k][j] - 3 < args.operands[k].shiftable);
-      }
+      whole[j] = (first[j] < args.count) & (column[j] + V <= args.axes[0].extent.divisor) &
+                 can_shift(args, offset, j);
     }
 
     const auto store = [&](Packs<sizeof(In), V>... inputs) {
       (inputs.finish(args.operands[kInput + 1], offset[kInput + 1]), ...);
 #pragma unroll
       for (int j = 0; j < N; ++j) {
-        struct {
-          Out cells[V];
-        } pack;
-#pragma unroll
-        for (int k = 0; k < V; ++k) pack.cells[k] = apply(inputs.template cell<In>(j, k)...);
-        using Whole = Word<sizeof pack>;
-        if (whole[j])
-          *reinterpret_cast<Whole*>(args.operands[0].data + offset[0][j]) = bit_cast<Whole>(pack);
+        write<V>(args, whole[j], offset[0][j], offset[K - 1][j],
+                 [&](int k, auto apply) { return apply(inputs.template cell<In>(j, k)...); });
       }
     };
     store({args.operands[kInput + 1], offset[kInput + 1], whole}...);
@@ -234,6 +316,12 @@ template <class Functor>
 __global__ void __launch_bounds__(kBlockThreads)
     map_packs(const __grid_constant__ MapArgs<kPackAxes> args) {
   Map<Functor>::packs(args);
+}
+
+template <class Functor>
+__global__ void __launch_bounds__(kBlockThreads)
+    map_gathered(const __grid_constant__ MapArgs<kPackAxes> args) {
+  Map<Functor>::gathered(args);
 }
 
 template <class Functor>

@@ -108,6 +108,21 @@ void require_reachable(const void* pointer, int device, const char* name) {
   }
 }
 
+int64_t most_shared_bytes() {
+  int device = 0;
+  int bytes = 0;
+  check(cudaGetDevice(&device), "find the current device");
+  check(cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device),
+        "query a device");
+  return bytes;
+}
+
+void allow_most_shared_memory(const void* kernel) {
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             most_shared_bytes()),
+        "give a kernel shared memory");
+}
+
 DeviceScope::DeviceScope(int device) {
   require_device(device);
   int current = 0;

@@ -6,6 +6,7 @@
 
 #include "core/status.h"
 #include "cuda/devices.h"
+#include "cuda/tuning.h"
 
 namespace pyops::cuda {
 
@@ -33,6 +34,12 @@ class DeviceScope {
   int restore_ = -1;
 };
 
+// The most shared memory that a block may have on the current device.
+int64_t most_shared_bytes();
+
+// A kernel has to be given leave to use more than kSharedBytes.
+void allow_most_shared_memory(const void* kernel);
+
 struct Grid {
   int64_t blocks;
   int threads;
@@ -45,6 +52,7 @@ void launch(void (*kernel)(Args), Grid grid, void* stream, const Args& args) {
   if (grid.blocks > INT32_MAX) {
     fail(Status::unsupported, "the result needs ", grid.blocks, " blocks, more than a grid holds");
   }
+  if (grid.shared_bytes > kSharedBytes) allow_most_shared_memory(reinterpret_cast<void*>(kernel));
   void* pointers[] = {const_cast<Args*>(&args)};
   check(
       cudaLaunchKernel(reinterpret_cast<const void*>(kernel), dim3(grid.blocks), dim3(grid.threads),

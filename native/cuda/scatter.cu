@@ -1,4 +1,4 @@
-// index_sample's gradient where a group's slots fit shared memory. The indices alone fix the order
+// index_sample's gradient where a group has few slots. The indices alone fix the order
 // of each sum, and dx is written once, with no pass to clear it.
 
 #include <algorithm>
@@ -15,6 +15,8 @@ struct ScatterArgs {
   uint32_t
       slices;  // of a group's picks; with several, their sums go to partial[slice][group][slot]
   uint64_t slice_picks;
+  uint32_t rows;            // the groups that a warp takes as one
+  Divider<uint32_t> picks;  // of a group, if those are several
   void* partial;
   Scatter scatter;
 };
@@ -66,26 +68,18 @@ __global__ void __launch_bounds__(kThreadGroupBlock)
   }
 }
 
-// Gives each lane the sum of its own term and those of its `later` peers, in a fixed tree.
+// The same sum for every lane that shares a slot with one of the `late` lanes. For a few of those
+// this is quicker than __match_any_sync.
 template <class Sum>
-__device__ __forceinline__ Sum sum_with_peers(uint32_t later, Sum term) {
-#pragma unroll
-  for (int stretch = 1; stretch < kWarpThreads; stretch *= 2) {
-    // A term now stands for `stretch` peers, and `later` begins with the peer after those.
-    const Sum more = __shfl_sync(kWholeWarp, term, (__ffs(later) - 1) & (kWarpThreads - 1));
-    if (later != 0) term += more;
-#pragma unroll
-    for (int k = 0; k < stretch; ++k) later &= later - 1;
-    if (!__any_sync(kWholeWarp, later != 0)) break;
+__device__ __forceinline__ Sum sum_of_slot(int slot, Sum term, uint32_t late) {
+  uint32_t same = 1u << threadIdx.x;
+  while (late != 0) {
+    const bool shares = slot == __shfl_sync(kWholeWarp, slot, __ffs(late) - 1);
+    const uint32_t sharers = __ballot_sync(kWholeWarp, shares);
+    if (shares) same = sharers;
+    late &= ~sharers;
   }
-  return term;
-}
-
-// The same sum for every lane that shares the slot.
-template <class Sum>
-__device__ __forceinline__ Sum sum_of_slot(int slot, Sum term) {
-  const uint32_t same = __match_any_sync(kWholeWarp, slot);
-  term = sum_with_peers(slot < 0 ? 0 : same & ~1u << threadIdx.x, term);
+  term = sum_with_peers(same & ~1u << threadIdx.x, term);
   return __shfl_sync(kWholeWarp, term, __ffs(same) - 1);
 }
 
@@ -100,7 +94,7 @@ __device__ __forceinline__ int add_terms(Sum* sums, int slot, Sum term) {
   constexpr Bits kMark = ~Bits{0};
   const Bits taken = slot >= 0 ? atomicExch(reinterpret_cast<Bits*>(sums + slot), kMark) : 0;
   const uint32_t late = __ballot_sync(kWholeWarp, taken == kMark);
-  if (late != 0) term = sum_of_slot(slot, term);
+  if (late != 0) term = sum_of_slot(slot, term, late);
   __syncwarp();
   if (slot >= 0 && taken != kMark) sums[slot] = bit_cast<Sum>(taken) + term;
   __syncwarp();
@@ -126,36 +120,46 @@ __device__ __forceinline__ int add_crowded_terms(Sum* sums, const int64_t (&slot
   return __popc(__ballot_sync(kWholeWarp, follows));
 }
 
-// A block of one warp per slice of a group.
-template <class Sum>
+// A block of one warp per slice of a group, or with kRuns per run of groups.
+template <class Sum, bool kRuns>
 __global__ void __launch_bounds__(kWarpThreads)
     scatter_by_warp(const __grid_constant__ ScatterArgs args) {
   constexpr int N = kPicksPerThread;
   constexpr uint32_t V = kUnitsPerVector<Sum>;
   extern __shared__ uint4 memory[];
-  Sum* const sums = reinterpret_cast<Sum*>(memory);
   const Scatter& scatter = args.scatter;
-  const uint32_t slots = args.slots.divisor;
-  const uint32_t number = blockIdx.x / args.slices;
+  const uint64_t number = uint64_t{blockIdx.x / args.slices} * args.rows;
   const uint32_t slice = blockIdx.x % args.slices;
+  const uint32_t rows = min(scatter.groups - number, uint64_t{args.rows});
+  const uint32_t slots = rows * args.slots.divisor;
   const Scatter::Group group = scatter.group(number);
+  const int64_t row = scatter.dx_groups.offset_of(number);
+  const uint32_t skew = misalignment(scatter.dx + row, sizeof(uint4)) / scatter.dtype.size;
+  Sum* const sums = reinterpret_cast<Sum*>(memory) + skew;
 
   const uint64_t begin = slice * args.slice_picks;
-  const uint64_t end = min(scatter.picks, begin + args.slice_picks);
+  const uint64_t end = min(rows * scatter.picks, begin + args.slice_picks);
   scatter.prefetch(group, begin + threadIdx.x * N, end);
   int late = 0;
-  for (uint32_t k = threadIdx.x; k * V < slots; k += kWarpThreads) memory[k] = {};
+  for (uint32_t k = threadIdx.x; k * V < skew + slots; k += kWarpThreads) memory[k] = {};
   __syncwarp();
   for (uint64_t first = begin; first < end; first += N * kWarpThreads) {
     scatter.prefetch(group, first + (kWarpThreads + threadIdx.x) * N, end);
     int64_t slot[N];
     Sum term[N];
-    scatter.load(group, first + threadIdx.x, kWarpThreads, end, slot, term);
+    if constexpr (!kRuns) {
+      scatter.load(group, first + threadIdx.x, kWarpThreads, end, slot, term);
+    } else {
+      scatter.load_rows(group, args.picks, first + threadIdx.x, end, slot, term);
+    }
     if (late >= kCrowdedLanes) {
       late = add_crowded_terms(sums, slot, term);
     } else {
 #pragma unroll
-      for (int j = 0; j < N; ++j) late = add_terms(sums, static_cast<int>(slot[j]), term[j]);
+      for (int j = 0; j < N; ++j) {
+        if (!kRuns || first + j * kWarpThreads < end)
+          late = add_terms(sums, static_cast<int>(slot[j]), term[j]);
+      }
     }
   }
 
@@ -163,17 +167,16 @@ __global__ void __launch_bounds__(kWarpThreads)
     Sum* const partial =
         static_cast<Sum*>(args.partial) + (slice * scatter.groups + number) * slots;
     for (uint32_t k = threadIdx.x; k < slots; k += kWarpThreads) partial[k] = sums[k];
-    return;
+  } else if (scatter.slot_stride != scatter.dtype.size) {
+    for (uint32_t k = threadIdx.x; k < slots; k += kWarpThreads)
+      scatter.store(row + k * scatter.slot_stride, sums[k]);
+  } else if (sizeof(Sum) == 8 || scatter.dtype.size == 4) {
+    write_sums(reinterpret_cast<Sum*>(scatter.dx + row), sums, slots);
+  } else if constexpr (sizeof(Sum) == 4) {
+    scatter.dtype.kind == Kind::bfloat
+        ? write_sums(reinterpret_cast<BFloat16*>(scatter.dx + row), sums, slots)
+        : write_sums(reinterpret_cast<Half*>(scatter.dx + row), sums, slots);
   }
-  const int64_t row = scatter.dx_groups.offset_of(number);
-  const bool in_vectors = scatter.dtype.size == sizeof(Sum) && scatter.slot_stride == sizeof(Sum) &&
-                          misalignment(scatter.dx + row, sizeof(uint4)) == 0;
-  const uint32_t vectors = in_vectors ? slots / V : 0;
-#pragma unroll 8
-  for (uint32_t k = threadIdx.x; k < vectors; k += kWarpThreads)
-    reinterpret_cast<uint4*>(scatter.dx + row)[k] = memory[k];
-  for (uint32_t k = vectors * V + threadIdx.x; k < slots; k += kWarpThreads)
-    scatter.store(row + k * scatter.slot_stride, sums[k]);
 }
 
 // A thread per slot.
@@ -196,11 +199,14 @@ template <class Sum>
 class ScatterLauncher final : public Launcher {
  public:
   explicit ScatterLauncher(const ScatterLayout& layout)
-      : args_{Divider<uint32_t>(layout.rule.extent), 1, 0, nullptr, Scatter(layout)} {
+      : args_{Divider<uint32_t>(layout.rule.extent), 1, 0, 1, {}, nullptr, Scatter(layout)} {
     const int64_t slots = layout.rule.extent;
     const int64_t groups = layout.groups();
     const int64_t bytes = slots * sizeof(Sum);
-    if (bytes <= kThreadGroupBytes && (groups >= kManyGroups || layout.picks() <= kWarpThreads)) {
+    const bool is_sparse =
+        4 * layout.picks() <= slots && groups >= kManyGroups && rows_follow(layout);
+    if (bytes <= kThreadGroupBytes && !is_sparse &&
+        (groups >= kManyGroups || layout.picks() <= kWarpThreads)) {
       kernel_ = scatter_by_thread<Sum>;
       grid_ = {divide_up(groups, kThreadGroupBlock), kThreadGroupBlock,
                kThreadGroupBlock / kWarpThreads * (kWarpThreads + 1) * bytes};
@@ -211,9 +217,16 @@ class ScatterLauncher final : public Launcher {
         layout.picks() / std::max<int64_t>(2 * slots, kPicksPerThread * kWarpThreads);
     args_.slices = std::max<int64_t>(std::min(kWarpsToFillDevice / groups, worthwhile), 1);
     args_.slice_picks = divide_up(layout.picks(), args_.slices);
-    kernel_ = scatter_by_warp<Sum>;
-    grid_ = {groups * args_.slices, kWarpThreads,
-             divide_up(bytes, sizeof(uint4)) * int64_t{sizeof(uint4)}};
+    if (args_.slices == 1 && layout.picks() > 0 && rows_follow(layout)) {
+      const int64_t most = std::min(
+          {kWarpTileBytes / bytes, kWarpTilePicks / layout.picks(), groups / kWarpsToFillDevice});
+      args_.rows = std::max<int64_t>(most, 1);
+      if (args_.rows > 1) args_.picks = Divider<uint32_t>(layout.picks());
+      args_.slice_picks *= args_.rows;
+    }
+    kernel_ = args_.rows > 1 ? scatter_by_warp<Sum, true> : scatter_by_warp<Sum, false>;
+    grid_ = {divide_up(groups, args_.rows) * args_.slices, kWarpThreads,
+             args_.rows * bytes + kSumsMargin};
   }
 
   int64_t scratch_size() const override {
@@ -242,7 +255,11 @@ class ScatterLauncher final : public Launcher {
 
 std::unique_ptr<const Launcher> plan_indexed(const ScatterLayout& layout) {
   const bool wide = layout.dtype.size == 8;
-  if (layout.rule.extent * (wide ? 8 : 4) > kSharedBytes) return plan_long_scatter(layout);
+  const int64_t bytes = layout.rule.extent * (wide ? 8 : 4);
+  if (bytes > kMostWarpGroupBytes) {
+    if (auto blocks = plan_block_scatter(layout)) return blocks;
+  }
+  if (bytes + kSumsMargin > kSharedBytes) return plan_long_scatter(layout);
   if (wide) return std::make_unique<ScatterLauncher<double>>(layout);
   return std::make_unique<ScatterLauncher<float>>(layout);
 }

@@ -5,10 +5,23 @@
 #include "cuda/gather.h"
 #include "cuda/indices.cuh"
 #include "cuda/runtime.h"
+#include "cuda/staging.cuh"
 #include "cuda/tuning.h"
 #include "cuda/walk.cuh"
 
 namespace pyops::cuda {
+
+// Shared memory beyond a run of sums, for it to be misaligned as dx is and cleared in vectors.
+constexpr int64_t kSumsMargin = 3 * sizeof(uint4);
+
+// Whether neighbouring groups can be taken as one: dx is dense, and picks lie in a table.
+inline bool rows_follow(const ScatterLayout& layout) {
+  const auto is_table = [](const ScatterLayout::Walks& walks) {
+    return walks.groups.steps.size() == 1 && walks.picks.steps.size() == 1;
+  };
+  return layout.dx.all.is_dense(layout.dtype.size) && is_table(layout.grad) &&
+         is_table(layout.index);
+}
 
 struct Scatter {
   char* dx;
@@ -73,6 +86,40 @@ struct Scatter {
     locate(index_picks, index_step, group.index, first, spacing, offset);
     indices.load(offset, wanted, slot);
     locate(grad_picks, grad_step, group.grad, first, spacing, offset);
+    load_terms(offset, wanted, term);
+    indices.resolve(wanted, slot);
+  }
+
+  // The same for a warp's picks through several groups that follow each other. So do their slots.
+  template <class Sum, int N>
+  __device__ __forceinline__ void load_rows(Group group, const Divider<uint32_t>& row_picks,
+                                            uint32_t first, uint32_t end, int64_t (&slot)[N],
+                                            Sum (&term)[N]) const {
+    bool wanted[N];
+    uint32_t row[N];
+    int64_t index_offset[N];
+    int64_t grad_offset[N];
+#pragma unroll
+    for (int j = 0; j < N; ++j) {
+      row[j] = first + j * kWarpThreads;
+      wanted[j] = row[j] < end;
+      const uint32_t pick = row_picks.split(row[j]);
+      index_offset[j] = group.index + row[j] * index_groups.steps[0].stride + pick * index_step;
+      grad_offset[j] = group.grad + row[j] * grad_groups.steps[0].stride + pick * grad_step;
+    }
+    indices.load(index_offset, wanted, slot);
+    load_terms(grad_offset, wanted, term);
+    indices.resolve(wanted, slot);
+#pragma unroll
+    for (int j = 0; j < N; ++j) {
+      const int own = slot[j];
+      slot[j] = own < 0 ? -1 : own + static_cast<int>(row[j] * indices.rule.extent);
+    }
+  }
+
+  template <class Sum, int N>
+  __device__ __forceinline__ void load_terms(const int64_t (&offset)[N], const bool (&wanted)[N],
+                                             Sum (&term)[N]) const {
     if (dtype.size > 2) {
 #pragma unroll
       for (int j = 0; j < N; ++j) term[j] = load_stored<Sum>(wanted[j], grad + offset[j]);
@@ -86,14 +133,13 @@ struct Scatter {
                                              : float{bit_cast<Half>(bits[j])};
       }
     }
-    indices.resolve(wanted, slot);
   }
 
   // Asks the L2 cache for the lines that hold a pick.
   __device__ __forceinline__ void prefetch(Group group, uint64_t pick, uint64_t end) const {
     if (!evenly_spaced || pick >= end) return;
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(indices.data + group.index + pick * index_step));
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(grad + group.grad + pick * grad_step));
+    prefetch_to_l2(indices.data + group.index + pick * index_step);
+    prefetch_to_l2(grad + group.grad + pick * grad_step);
   }
 
   template <class Sum>
@@ -133,6 +179,46 @@ struct Scatter {
     return walk.offset_of(position);
   }
 };
+
+// Rounds a run of sums, and writes it in vectors. It is misaligned by as many cells as `out` is.
+template <class T>
+__device__ __forceinline__ void write_sums(T* out, const Computed<T>* sums, uint32_t count) {
+  constexpr int V = kUnitsPerVector<T>;
+  for_run(
+      out, count, [&](uint32_t k) { out[k] = number_cast<T>(sums[k]); },
+      [&](uint32_t k) {
+        const auto pack = *reinterpret_cast<const Pack<Computed<T>, V>*>(sums + k);
+        *reinterpret_cast<Pack<T, V>*>(out + k) = rounded_pack<V, T>(pack.cells);
+      },
+      blockDim.x);
+}
+
+// Gives each lane the sum of its own term and those of its `later` peers, in a fixed tree.
+template <class Sum>
+__device__ __forceinline__ Sum sum_with_peers(uint32_t later, Sum term) {
+#pragma unroll
+  for (int stretch = 1; stretch < kWarpThreads; stretch *= 2) {
+    // A term now stands for `stretch` peers, and `later` begins with the peer after those.
+    const Sum more = __shfl_sync(kWholeWarp, term, (__ffs(later) - 1) & (kWarpThreads - 1));
+    if (later != 0) term += more;
+#pragma unroll
+    for (int k = 0; k < stretch; ++k) later &= later - 1;
+    if (!__any_sync(kWholeWarp, later != 0)) break;
+  }
+  return term;
+}
+
+// Of the lanes that share a slot, the first takes all their terms, and the others' slots become -1.
+template <class Sum>
+__device__ __forceinline__ void merge_peers(int& slot, Sum& term) {
+  const uint32_t lane = threadIdx.x % kWarpThreads;
+  const uint32_t same = __match_any_sync(kWholeWarp, slot);
+  term = sum_with_peers(slot < 0 ? 0 : same & ~1u << lane, term);
+  if ((same & ((1u << lane) - 1)) != 0) slot = -1;
+}
+
+// Gives no launcher for a layout that it cannot do, or that another does better.
+std::unique_ptr<const Launcher> plan_block_scatter(const ScatterLayout& layout);
 
 // For groups whose slots do not fit shared memory.
 std::unique_ptr<const Launcher> plan_long_scatter(const ScatterLayout& layout);

@@ -1,4 +1,4 @@
-// index_sample's gradient where a group's slots do not fit shared memory.
+// index_sample's gradient where a group's slots do not fit shared memory, even in a few parts.
 //
 // dx is cleared. The picks are then added with atomics if that is allowed; otherwise they are
 // sorted by slot, stably, and the first of each run sums it.

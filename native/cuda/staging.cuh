@@ -14,22 +14,23 @@ namespace pyops::cuda {
 // them.
 template <class Unit, class MoveUnit, class MoveVector>
 __device__ __forceinline__ void for_run(const Unit* run, uint32_t count, MoveUnit move_unit,
-                                        MoveVector move_vector) {
+                                        MoveVector move_vector, uint32_t threads = kBlockThreads) {
   constexpr uint32_t V = kUnitsPerVector<Unit>;
   const uint32_t head =
       min(count, (V - misalignment(run, sizeof(uint4)) / uint32_t{sizeof(Unit)}) % V);
   const uint32_t tail = count - (count - head) % V;
-  for (uint32_t k = head + threadIdx.x * V; k < tail; k += kBlockThreads * V) move_vector(k);
+  for (uint32_t k = head + threadIdx.x * V; k < tail; k += threads * V) move_vector(k);
   if (threadIdx.x < head + count - tail) {
     move_unit(threadIdx.x < head ? threadIdx.x : tail + threadIdx.x - head);
   }
 }
 
 template <class Unit>
-__device__ __forceinline__ void start_staging(Unit* copy, const Unit* run, uint32_t count) {
+__device__ __forceinline__ void start_staging(Unit* copy, const Unit* run, uint32_t count,
+                                              uint32_t threads = kBlockThreads) {
   for_run(
       run, count, [&](uint32_t k) { copy[k] = __ldg(run + k); },
-      [&](uint32_t k) { __pipeline_memcpy_async(copy + k, run + k, sizeof(uint4)); });
+      [&](uint32_t k) { __pipeline_memcpy_async(copy + k, run + k, sizeof(uint4)); }, threads);
   __pipeline_commit();
 }
 

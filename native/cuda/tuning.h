@@ -11,6 +11,9 @@ namespace pyops::cuda {
 // 128 was within 2 points of this on every remap.
 constexpr int kBlockThreads = 256;
 
+// For a block that has most of a multiprocessor's shared memory to itself.
+constexpr int kMostBlockThreads = 1024;
+
 // Vectors per thread in the rows kernel. 4 lost 4 points on float32 rows of 58, whose edges a warp
 // then moves in twice as many rounds.
 constexpr int kVectorsPerThread = 2;
@@ -37,11 +40,19 @@ constexpr int64_t kStagedTileBytes = 44 << 10;
 // Rows that are not whole packs go in packs from this many on; one pack of each is then an edge.
 constexpr int kPacksPerRow = 8;
 
+// Cells of a word or more are near the floor one at a time; narrower ones are gathered into packs.
+constexpr int kLeastGatheredCells = 8;
+
 // Sums are cut into slices until there are about this many blocks: two waves on an H100. It is not
 // read from the device, so that a sum has the same bits on all.
 constexpr int64_t kBlocksToFillDevice = 2048;
 constexpr int64_t kFoldTermsPerThread = 16;
 constexpr int64_t kMaxPartialSums = (1 << 20) / sizeof(double);
+
+// A thread's cells of a fold's tile, and the tiles over which it spreads the cost of finding them.
+// 32 tiles gained nothing.
+constexpr int kFoldCellsPerThread = 8;
+constexpr int64_t kFoldStepsPerBlock = 8;
 
 // pad's gradient sums in double precision if a cell may have more sources than this.
 constexpr int64_t kMostSingleTerms = 4 << 10;
@@ -54,6 +65,11 @@ constexpr int64_t kMostStagedRowBytes = 4 << 10;
 // Tiles of 14 KiB lost up to 30 points. Longer cells, such as channels, are rows of their own.
 constexpr int64_t kUnpadTileBytes = 28 << 10;
 constexpr int64_t kMostStagedCellBytes = 128;
+
+// A cell with more sources than this is summed an axis at a time, or by a whole block. Asking for
+// an edge row's later sources gains 14 points on float32 planes with pads of 42 rows.
+constexpr int64_t kMostTermsPerThread = 256;
+constexpr int64_t kEdgeRowsAhead = 4;
 
 constexpr int64_t kSectorBytes = 32;
 constexpr int64_t kSharedBytes = 48 << 10;
@@ -77,6 +93,36 @@ constexpr int kPicksPerThread = 8;
 
 // With this many lanes sharing slots, the next picks are assumed to share too.
 constexpr int kCrowdedLanes = 4;
+
+// A warp takes several short groups as one, up to these sizes. Sparse float16 rows reach 95% with
+// 8 KiB of sums, and 67% with 4.
+constexpr int64_t kWarpTileBytes = 8 << 10;
+constexpr int64_t kWarpTilePicks = 1024;
+
+// Longer groups leave a multiprocessor too few warps, and get a block: float64 rows of 4502 then
+// reach 87%, not 61%.
+constexpr int64_t kMostWarpGroupBytes = 32 << 10;
+
+// A long row is cut into smaller parts while each has this many bytes of dx for every pick that it
+// reads again. 12 lost up to 24 points.
+constexpr int64_t kRescanCostBytes = 24;
+constexpr int64_t kLeastScatterTileBytes = 16 << 10;
+
+// A part has more threads if it has many picks. Twice or half these lose up to 14 points.
+constexpr int64_t kMostTileBytesPerThread = 256;
+constexpr int64_t kLeastTileBytesPerThread = 192;
+
+// Fewer tags mean more attempts. A round that needs more than this many has crowded slots.
+constexpr int64_t kTagsPerBidder = 4;
+constexpr int kAttemptsBeforeMerging = 6;
+
+// Parts of this size are assumed when a plan weighs reading the picks again against the sort, which
+// reaches 10%, and against atomics, which reach 33%. Many picks also need many blocks.
+constexpr int64_t kNominalTileBytes = 188 << 10;
+constexpr int64_t kRescansToBeatSort = 12;
+constexpr int64_t kRescansToBeatAtomics = 2;
+constexpr int64_t kPicksForOneBlock = 32 << 10;
+constexpr int64_t kLeastScatterBlocks = 32;
 
 // lrn's strips. Windows that reach this far have kernels of their own, with fewer registers.
 constexpr int kShortReach = 2;

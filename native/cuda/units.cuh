@@ -98,6 +98,11 @@ __device__ __forceinline__ T load_number_if(bool wanted, const void* pointer) {
   return bit_cast<T>(load_if(wanted, static_cast<const Word<sizeof(T)>*>(pointer)));
 }
 
+// The address need not be valid.
+__device__ __forceinline__ void prefetch_to_l2(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 // N elements that move as one.
 template <class T, int N>
 struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Pack {

@@ -71,19 +71,22 @@ __global__ void __launch_bounds__(kBlockThreads)
   *reinterpret_cast<T*>(dx) = number_cast<T>(sum);
 }
 
+// The most sources that an index has along an axis.
+double most_terms(const Axis& axis) {
+  const int64_t pads = axis.before + axis.after;
+  return 1 + (axis.mode == Mode::edge ? pads : divide_up(pads, axis.extent));
+}
+
 bool suits_tuned_kernels(const UnpadLayout& layout) {
   constexpr int64_t kLimit = INT32_MAX - (1 << 20);
   const int64_t size = layout.dtype.size;
   int64_t dx_bytes = size;
-  double most_terms = 1;
   for (auto axis = layout.axes.rbegin(); axis != layout.axes.rend(); ++axis) {
     if (axis->extent > 1 && axis->in_stride != dx_bytes) return false;
     if (axis->out_stride < 0 || axis->length() > kLimit / 2) return false;
     dx_bytes *= axis->extent;
-    const int64_t pads = axis->before + axis->after;
-    most_terms *= 1 + (axis->mode == Mode::edge ? pads : divide_up(pads, axis->extent));
   }
-  return layout.axes.back().out_stride == size && most_terms <= kMostSingleTerms &&
+  return layout.axes.back().out_stride == size &&
          std::max(dx_bytes, layout.grad_reach()) / size <= kLimit;
 }
 
@@ -91,10 +94,7 @@ class UnpadLauncher final : public Launcher {
  public:
   explicit UnpadLauncher(const UnpadLayout& layout)
       : dx_offset_(layout.dx_offset), grad_offset_(layout.grad_offset) {
-    if (suits_tuned_kernels(layout)) {
-      staged_ = plan_unpad_staged(layout);
-      if (!staged_) rows_ = plan_unpad_rows(layout);
-    }
+    if (suits_tuned_kernels(layout)) choose_tuned_kernel(layout);
     args_.count = layout.count();
     args_.rank = layout.axes.size();
     for (int k = 0; k < args_.rank && k < kMaxAxes; ++k) {
@@ -109,7 +109,7 @@ class UnpadLauncher final : public Launcher {
   void run(char* const* given, const Context& context) const override {
     const DeviceScope scope(context.device);
     char* const operands[] = {given[0] + dx_offset_, given[1] + grad_offset_};
-    if (staged_) return staged_->run(operands, context);
+    if (in_tiles_) return in_tiles_->run(operands, context);
     if (rows_ && misalignment(operands[0], sizeof(uint4)) == 0)
       return rows_->run(operands, context);
     if (args_.rank > kMaxAxes) {
@@ -123,7 +123,32 @@ class UnpadLauncher final : public Launcher {
   }
 
  private:
-  std::unique_ptr<const Launcher> staged_;
+  void choose_tuned_kernel(const UnpadLayout& layout) {
+    int padded_axes = 0;
+    double terms = 1;
+    double line_terms = 1;  // along the innermost padded axis
+    for (const Axis& axis : layout.axes) {
+      padded_axes += axis.padded();
+      terms *= most_terms(axis);
+      if (axis.padded()) line_terms = most_terms(axis);
+    }
+    const Axis& last = layout.axes.back();
+    const bool is_plain = line_terms == 1;
+    const bool sums_suit = !is_plain && (last.padded() || layout.axes.end()[-2].padded()) &&
+                           std::max(line_terms, terms / line_terms) <= kMostSingleTerms;
+    // The staged kernel is slow where many rows have several sources, as in volumes. Halves lose
+    // more in the other kernel, and doubles have time to spare.
+    const bool is_mixed =
+        (padded_axes > 2 && layout.dtype.size == 4) || terms > kMostTermsPerThread;
+    if (sums_suit && is_mixed) in_tiles_ = plan_unpad_sums(layout);
+    if (!in_tiles_ && terms <= kMostSingleTerms) in_tiles_ = plan_unpad_staged(layout);
+    const bool is_short = last.extent * layout.dtype.size < kLongCellBytes;
+    if (!in_tiles_ && sums_suit && is_short) in_tiles_ = plan_unpad_sums(layout);
+    const double row_terms = has_long_ends(last) ? terms / line_terms : terms;
+    if (!in_tiles_ && row_terms <= kMostSingleTerms) rows_ = plan_unpad_rows(layout);
+  }
+
+  std::unique_ptr<const Launcher> in_tiles_;
   std::unique_ptr<const Launcher> rows_;
   int64_t dx_offset_;
   int64_t grad_offset_;

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the two tuned kernels of pad's gradient have in common. They take a dense dx, count elements
+// What the tuned kernels of pad's gradient have in common. They take a dense dx, count elements
 // in 32 bits, and sum in the type that the dtype computes in.
 
 #include "core/divider.h"
@@ -14,6 +14,35 @@ namespace pyops::cuda {
 // These give no launcher for a layout that they cannot do. The first needs dx aligned to 16 bytes.
 std::unique_ptr<const Launcher> plan_unpad_rows(const UnpadLayout& layout);
 std::unique_ptr<const Launcher> plan_unpad_staged(const UnpadLayout& layout);
+std::unique_ptr<const Launcher> plan_unpad_sums(const UnpadLayout& layout);
+
+// Whether the rows kernel has a block sum each end of a row, in double precision.
+inline bool has_long_ends(const Axis& row) {
+  return row.mode == Mode::edge && row.extent > 1 &&
+         std::max(row.before, row.after) > kMostTermsPerThread;
+}
+
+// Launches one kernel, whose arguments lack only dx and grad.
+template <class Args>
+std::unique_ptr<const Launcher> unpad_launcher(void (*kernel)(Args), Grid grid, const Args& args) {
+  struct OneKernel final : Launcher {
+    void (*kernel)(Args);
+    Grid grid;
+    Args planned;
+
+    void run(char* const* operands, const Context& context) const override {
+      Args args = planned;
+      args.dx = operands[0];
+      args.grad = operands[1];
+      launch(kernel, grid, context.stream, args);
+    }
+  };
+  auto launcher = std::make_unique<OneKernel>();
+  launcher->kernel = kernel;
+  launcher->grid = grid;
+  launcher->planned = args;
+  return launcher;
+}
 
 // The axes outside a row.
 struct OuterAxes {

@@ -28,6 +28,7 @@ struct RowArgs {
   int before;
   int slope;
   Pad pads[2];
+  FoldedAxis<int> wide;  // stands in for them if it has a period: they are wider than the row
   OuterAxes outer;
 };
 
@@ -50,7 +51,24 @@ struct Sums {
     for (int j = 0; j < V; ++j) cells[j] += number_cast<F>(loaded[j]);
   }
 
+  __device__ __forceinline__ void add_periods(const FoldedAxis<int>& axis, const T* row,
+                                              int column) {
+    const int skipped = axis.mirror == axis.period;  // reflection does not repeat the ends
+#pragma unroll 1
+    for (int origin = axis.phase - axis.period; origin < axis.length; origin += axis.period) {
+      if (origin != axis.before) {
+        add_run<1>(row + (origin + column), max(-origin, 0) - column,
+                   min(axis.length - origin, axis.extent) - column);
+      }
+      if (axis.mirror == 0) continue;
+      const int end = origin + axis.mirror;
+      add_run<-1>(row + (end - column), max(end + 1 - axis.length, skipped) - column,
+                  min(end + 1, axis.extent - skipped) - column);
+    }
+  }
+
   __device__ __forceinline__ void add_pads(const RowArgs& args, const T* row, int column) {
+    if (args.wide.period != 0) return add_periods(args.wide, row, column);
     const auto meets = [&](const RowArgs::Pad& pad) {
       return (pad.first < column + V) & (column < pad.first + pad.columns);
     };
@@ -150,6 +168,37 @@ __global__ void __launch_bounds__(kBlockThreads, 4)
   for (; others != 0; others &= others - 1) sum_any_vector<T>(args, flat(__ffs(others) - 1));
 }
 
+// A block per end of a row, in edge mode. It adds the cell's own sources and the pad's.
+template <class T>
+__global__ void __launch_bounds__(kBlockThreads) unpad_ends(const __grid_constant__ RowArgs args) {
+  constexpr int N = 2 * kUnitsPerThread;
+  __shared__ double warp_sums[kBlockThreads / kWarpThreads];
+  const uint32_t row = blockIdx.x / 2;
+  const uint32_t column = blockIdx.x % 2 * (args.width.divisor - 1);
+  const Sources<int> along = args.wide.sources(column);
+  double sum = 0;
+  args.outer.for_sources(row, [&](uint32_t offset) {
+    const T* const source = reinterpret_cast<const T*>(args.grad) + offset;
+#pragma unroll 1
+    for (int first = along.position + threadIdx.x; first < along.end; first += N * kBlockThreads) {
+      T loaded[N];
+#pragma unroll
+      for (int j = 0; j < N; ++j) {
+        const int position = first + j * kBlockThreads;
+        loaded[j] = load_number_if<T>(position < along.end, source + position);
+      }
+#pragma unroll
+      for (int j = 0; j < N; ++j) sum += number_cast<double>(loaded[j]);
+    }
+  });
+  sum = warp_sum(sum);
+  if (threadIdx.x % kWarpThreads == 0) warp_sums[threadIdx.x / kWarpThreads] = sum;
+  __syncthreads();
+  if (threadIdx.x != 0) return;
+  for (int k = 1; k < kBlockThreads / kWarpThreads; ++k) sum += warp_sums[k];
+  reinterpret_cast<T*>(args.dx)[row * args.width.divisor + column] = number_cast<T>(sum);
+}
+
 // Describes the pad that has `width` positions from `position` on.
 RowArgs::Pad row_pad(const Axis& row, int64_t position, int64_t width) {
   if (width == 0) return {INT32_MAX / 2, 0, 0, 0};
@@ -169,12 +218,17 @@ class RowsLauncher final : public Launcher {
     args_.width = Divider<uint32_t>(row.extent);
     args_.before = row.before;
     args_.slope = row.mode == Mode::edge ? 0 : row.mode == Mode::wrap ? 1 : -1;
-    args_.pads[0] = row_pad(row, 0, row.before);
-    args_.pads[1] = row_pad(row, row.before + row.extent, row.after);
+    const bool is_wide =
+        row.mode == Mode::edge ? has_long_ends(row) : std::max(row.before, row.after) >= row.extent;
+    if (is_wide) args_.wide = FoldedAxis<int>(row);
+    args_.pads[0] = row_pad(row, 0, is_wide ? 0 : row.before);
+    args_.pads[1] = row_pad(row, row.before + row.extent, is_wide ? 0 : row.after);
     args_.outer = OuterAxes(layout, layout.axes.size() - 1);
     blocks_ = divide_up(args_.count, kBlockThreads * kUnpadVectorsPerThread * vector);
-    kernel_ = visit_float(layout.dtype,
-                          [](auto tag) { return unpad_rows<typename decltype(tag)::type>; });
+    visit_float(layout.dtype, [&](auto tag) {
+      kernel_ = unpad_rows<typename decltype(tag)::type>;
+      if (has_long_ends(row)) ends_ = unpad_ends<typename decltype(tag)::type>;
+    });
   }
 
   void run(char* const* operands, const Context& context) const override {
@@ -182,20 +236,24 @@ class RowsLauncher final : public Launcher {
     args.dx = operands[0];
     args.grad = operands[1];
     launch(kernel_, {blocks_, kBlockThreads}, context.stream, args);
+    if (ends_ == nullptr) return;
+    launch(ends_, {args.count / args.width.divisor * 2, kBlockThreads}, context.stream, args);
   }
 
  private:
   RowArgs args_{};
   int64_t blocks_;
   void (*kernel_)(RowArgs);
+  void (*ends_)(RowArgs) = nullptr;
 };
 
 }  // namespace
 
 std::unique_ptr<const Launcher> plan_unpad_rows(const UnpadLayout& layout) {
+  // Positions a few periods past a row's end have to fit an int.
   const Axis& row = layout.axes.back();
-  const bool narrow_pads = row.mode == Mode::edge || std::max(row.before, row.after) < row.extent;
-  if (layout.axes.size() > OuterAxes::kMost + 1 || !narrow_pads) return nullptr;
+  const bool fits = std::max(row.before, row.after) < row.extent || row.length() < INT32_MAX / 8;
+  if (layout.axes.size() > OuterAxes::kMost + 1 || !fits) return nullptr;
   return std::make_unique<RowsLauncher>(layout);
 }
 

@@ -153,44 +153,35 @@ int64_t farthest(const UnpadLayout& layout, int outer, int64_t distance) {
   return bytes / layout.dtype.size;
 }
 
-class StagedLauncher final : public Launcher {
- public:
-  StagedLauncher(const UnpadLayout& layout, int outer, int64_t cell) {
-    const Axis& line = layout.axes[outer];
-    args_.line = FoldedAxis<uint32_t>(line);
-    args_.outer = OuterAxes(layout, outer);
-    args_.cell = Divider<uint32_t>(cell);
-    args_.width = Divider<uint32_t>(line.extent * cell);
-    args_.grad_width = line.length() * cell;
-    args_.before = line.before * cell;
-    args_.plain_first = args_.line.plain_first * cell;
-    args_.plain_columns = args_.line.plain_count * cell;
-    args_.plain_width = Divider<uint32_t>(std::max(args_.plain_columns, 1u));
-    args_.border_width = Divider<uint32_t>(std::max(args_.width.divisor - args_.plain_columns, 1u));
-    args_.rows = layout.count() / args_.width.divisor;
-    const auto bytes = [&](int64_t rows) {
-      return (farthest(layout, outer, rows - 1) + args_.grad_width) * layout.dtype.size;
-    };
-    int64_t rows = kMostTileRows;
-    while (rows > 1 && bytes(rows) > kUnpadTileBytes) rows = rows * 7 / 8;
-    args_.tile_rows = rows;
-    grid_ = {divide_up(args_.rows, rows), kBlockThreads, bytes(rows) + int64_t{sizeof(uint4)}};
-    kernel_ = visit_float(layout.dtype,
-                          [](auto tag) { return unpad_staged<typename decltype(tag)::type>; });
-  }
-
-  void run(char* const* operands, const Context& context) const override {
-    StagedRows args = args_;
-    args.dx = operands[0];
-    args.grad = operands[1];
-    launch(kernel_, grid_, context.stream, args);
-  }
-
- private:
-  StagedRows args_{};
-  Grid grid_;
-  void (*kernel_)(StagedRows);
-};
+std::unique_ptr<const Launcher> staged_launcher(const UnpadLayout& layout, int outer,
+                                                int64_t cell) {
+  StagedRows args{};
+  const Axis& line = layout.axes[outer];
+  args.line = FoldedAxis<uint32_t>(line);
+  args.outer = OuterAxes(layout, outer);
+  args.cell = Divider<uint32_t>(cell);
+  args.width = Divider<uint32_t>(line.extent * cell);
+  args.grad_width = line.length() * cell;
+  args.before = line.before * cell;
+  args.plain_first = args.line.plain_first * cell;
+  args.plain_columns = args.line.plain_count * cell;
+  args.plain_width = Divider<uint32_t>(std::max(args.plain_columns, 1u));
+  args.border_width = Divider<uint32_t>(std::max(args.width.divisor - args.plain_columns, 1u));
+  args.rows = layout.count() / args.width.divisor;
+  const auto bytes = [&](int64_t rows) {
+    return (farthest(layout, outer, rows - 1) + args.grad_width) * layout.dtype.size;
+  };
+  int64_t rows = kMostTileRows;
+  while (rows > 1 && bytes(rows) > kUnpadTileBytes) rows = rows * 7 / 8;
+  args.tile_rows = rows;
+  // The pads of an outer axis may leave a tile little room for rows.
+  if (rows < kMostTileRows / 2 && rows * args.grad_width * layout.dtype.size < kUnpadTileBytes / 3)
+    return nullptr;
+  const Grid grid{divide_up(args.rows, rows), kBlockThreads, bytes(rows) + int64_t{sizeof(uint4)}};
+  return visit_float(layout.dtype, [&](auto tag) {
+    return unpad_launcher(unpad_staged<typename decltype(tag)::type>, grid, args);
+  });
+}
 
 }  // namespace
 
@@ -216,7 +207,7 @@ std::unique_ptr<const Launcher> plan_unpad_staged(const UnpadLayout& layout) {
     if (axis.out_stride < reach || axis.out_stride > 2 * reach) return nullptr;
     reach = axis.length() * axis.out_stride;
   }
-  return std::make_unique<StagedLauncher>(layout, outer, cell);
+  return staged_launcher(layout, outer, cell);
 }
 
 }  // namespace pyops::cuda

@@ -26,15 +26,19 @@ struct StripArgs {
   WindowMath<F> math;
 };
 
-// Adds to each sum the other cells of its window. cells[H + i] is the one that sums[i] belongs to.
-template <int H, int N, class F, class Add>
-__device__ __forceinline__ void add_neighbours(const F (&cells)[N + 2 * H], F (&sums)[N],
-                                               int before, int after, Add add) {
+// Adds to each sum the other cells of its window, which reaches H at most. The cells have a halo on
+// either side of those that the sums belong to, or else end where the channels do.
+template <int H, int M, int N, class F, class Add>
+__device__ __forceinline__ void add_neighbours(const F (&cells)[M], F (&sums)[N], int before,
+                                               int after, Add add) {
 #pragma unroll
   for (int d = -H; d <= H; ++d) {
     if (d == 0 || (d < 0 ? -d > before : d > after)) continue;
 #pragma unroll
-    for (int i = 0; i < N; ++i) sums[i] = add(cells[H + i + d], sums[i]);
+    for (int i = 0; i < N; ++i) {
+      const int j = (M - N) / 2 + i + d;
+      if (j >= 0 && j < M) sums[i] = add(cells[j], sums[i]);
+    }
   }
 }
 
@@ -59,14 +63,16 @@ struct Column {
   }
 };
 
-// A thread has P neighbouring pixels, and windows reach H channels at most.
-template <class T, int P, int H, bool kBackward>
-__global__ void __launch_bounds__(strip_shape(sizeof(T), H, kBackward).threads)
+// A thread has P neighbouring pixels, and windows reach kReach channels at most. If kAll is not 0,
+// one strip of that length holds all the channels, and so needs no halo.
+template <class T, int P, int kReach, bool kBackward, int kAll = 0>
+__global__ void __launch_bounds__(strip_shape(sizeof(T), kReach, kBackward).threads)
     window_strips(const __grid_constant__ StripArgs<Computed<T>> args) {
   using F = Computed<T>;
   using Cell = Pack<T, P>;
-  constexpr StripShape kShape = strip_shape(sizeof(T), H, kBackward);
-  constexpr int N = kShape.channels;
+  constexpr StripShape kShape = strip_shape(sizeof(T), kReach, kBackward);
+  constexpr int N = kAll > 0 ? kAll : kShape.channels;
+  constexpr int H = kAll > 0 ? 0 : kReach;
   constexpr int kLead = kBackward ? H : 0;  // windows outside the strip that reach into it
   constexpr int kWindows = N + 2 * kLead;
 
@@ -105,7 +111,8 @@ __global__ void __launch_bounds__(strip_shape(sizeof(T), H, kBackward).threads)
     for (int j = 0; j < kWindows + 2 * H; ++j) x[j] = number_cast<F>(inputs[j].cells[p]);
 #pragma unroll
     for (int j = 0; j < kWindows; ++j) scales[j] = x[H + j] * x[H + j];
-    add_neighbours<H>(x, scales, before, after, [](F cell, F sum) { return fma(cell, cell, sum); });
+    add_neighbours<kReach>(x, scales, before, after,
+                           [](F cell, F sum) { return fma(cell, cell, sum); });
 #pragma unroll
     for (int j = 0; j < kWindows; ++j) scales[j] = args.math.scale(scales[j]);
 
@@ -122,7 +129,7 @@ __global__ void __launch_bounds__(strip_shape(sizeof(T), H, kBackward).threads)
       }
 #pragma unroll
       for (int i = 0; i < N; ++i) sums[i] = terms[H + i];
-      add_neighbours<H>(terms, sums, after, before, [](F term, F sum) { return sum + term; });
+      add_neighbours<kReach>(terms, sums, after, before, [](F term, F sum) { return sum + term; });
 #pragma unroll
       for (int i = 0; i < N; ++i) {
         results[i][p] = args.math.gradient(x[2 * H + i], weighed[H + i], sums[i]);
@@ -167,6 +174,11 @@ class Strips {
     grid_ = {divide_up(args_.pixels, shape.threads) * args_.strips.divisor, shape.threads};
     kernel_ = reach == kShortReach ? choose<kShortReach>(layout.backward)
                                    : choose<kMaxReach>(layout.backward);
+    if (!layout.backward || layout.channels > shape.channels) return;
+    kernel_ = layout.channels <= 4   ? window_strips<T, P, kMaxReach, true, 4>
+              : layout.channels <= 8 ? window_strips<T, P, kMaxReach, true, 8>
+                                     : window_strips < T,
+    P, kMaxReach, true, sizeof(T) == 8 ? 8 : 16 > ;
   }
 
   void launch(char* const* operands, void* stream) const {

@@ -20,9 +20,10 @@ class PadGrad final : public Kernel {
     const auto any = [&](auto test) { return std::any_of(pad.axes.begin(), pad.axes.end(), test); };
     if (!any([](const Axis& axis) { return axis.extent == 0; }) &&
         any([](const Axis& axis) { return axis.padded() && !axis.fills(); })) {
-      sums_.emplace(pad, dx.dtype.real_part());
-      if constexpr (cuda::kBuilt) cuda_ = cuda::plan_unpad(*sums_);
-      if (sums_->count() * sums_->dtype.size == dx.count() * dx.dtype.size) return;
+      const UnpadLayout sums(pad, dx.dtype.real_part());
+      cpu_.emplace(sums);
+      if constexpr (cuda::kBuilt) cuda_ = cuda::plan_unpad(sums);
+      if (sums.count() * sums.dtype.size == dx.count() * dx.dtype.size) return;
     }
     // The opposite widths crop the pads, and give zeros to the cells that were cropped.
     std::vector<pyops_dim_info> opposite(dims.dims.size());
@@ -41,13 +42,13 @@ class PadGrad final : public Kernel {
 
   void run(char* const* operands, const Context& context) const override {
     if (crop_) crop_->run(operands[1], nullptr, operands[0], context);
-    if (!sums_) return;
-    context.on_cpu() ? cpu::unpad(*sums_, operands[0], operands[1]) : cuda_->run(operands, context);
+    if (!cpu_) return;
+    context.on_cpu() ? cpu_->run(operands[0], operands[1]) : cuda_->run(operands, context);
   }
 
  private:
   std::optional<Move> crop_;
-  std::optional<UnpadLayout> sums_;
+  std::optional<cpu::Unpad> cpu_;
   std::unique_ptr<const cuda::Launcher> cuda_;
 };
 

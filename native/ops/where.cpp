@@ -6,6 +6,7 @@
 #include "core/fold_layout.h"
 #include "cpu/fold.h"
 #include "cuda/fold.h"
+#include "cuda/map.h"
 #include "ops/elementwise.h"
 
 namespace pyops {
@@ -50,6 +51,16 @@ std::unique_ptr<pyops_plan> plan_where(const pyops_layout* condition, const pyop
   });
 }
 
+// Complex numbers are summed as pairs of reals.
+FoldLayout fold_of(const ArrayLayout& result, const ArrayLayout& grad, const ArrayLayout& condition,
+                   std::optional<ArrayLayout> rest = {}) {
+  const DType real = grad.dtype.real_part();
+  const int parts = grad.dtype.size / real.size;
+  if (rest) rest = rest->split(real, parts);
+  return {result.split(real, parts), grad.split(real, parts), condition.split(condition.dtype, 1),
+          rest};
+}
+
 // The gradient of x, which takes the cells where the condition holds, or of y.
 class Side {
  public:
@@ -62,11 +73,8 @@ class Side {
                               is_x ? zero : grad);
       return;
     }
-    const DType real = grad.dtype.real_part();
-    const int parts = grad.dtype.size / real.size;
-    fold_.emplace(result.split(real, parts), grad.split(real, parts),
-                  condition.split(condition.dtype, 1));
-    if constexpr (cuda::kBuilt) cuda_ = cuda::plan_fold(*fold_, is_x, condition.by_value);
+    fold_ = fold_of(result, grad, condition);
+    if constexpr (cuda::kBuilt) cuda_ = cuda::plan_fold(*fold_, is_x);
   }
 
   int64_t scratch_size(bool on_cpu) const {
@@ -82,7 +90,8 @@ class Side {
     } else if (fold_ && context.on_cpu()) {
       cpu::fold(*fold_, is_x_, sum, context.scratch);
     } else if (fold_) {
-      cuda_->run(sum, context);
+      char* const operands[] = {grad, condition, result};
+      cuda_->run(operands, context);
     }
   }
 
@@ -101,13 +110,22 @@ class WhereGradKernel final : public Kernel {
     for (int k = 0; k < results; ++k) {
       sides_.emplace_back(has_dx && k == 0, layouts[k], layouts[results], layouts[results + 1]);
     }
+    if constexpr (cuda::kBuilt) {
+      if (results == 2 && layouts[2].count() > 0) plan_both_sides(layouts);
+    }
   }
 
   int64_t scratch_size(bool on_cpu) const override {
+    if (both_ && !on_cpu) return both_->scratch_size();
     return std::max(sides_.front().scratch_size(on_cpu), sides_.back().scratch_size(on_cpu));
   }
 
   void run(char* const* operands, const Context& context) const override {
+    if (both_ && !context.on_cpu()) {
+      char* reordered[4];
+      for (int k = 0; k < 4; ++k) reordered[k] = operands[order_[k]];
+      return both_->run(reordered, context);
+    }
     const int results = sides_.size();
     // A result that takes the place of grad has to come last.
     const bool backwards = operands[0] == operands[results];
@@ -118,7 +136,27 @@ class WhereGradKernel final : public Kernel {
   }
 
  private:
+  // On CUDA one pass gives both sides, unless both are sums.
+  void plan_both_sides([[maybe_unused]] const std::vector<ArrayLayout>& layouts) {
+    if constexpr (cuda::kBuilt) {
+      const ArrayLayout &grad = layouts[2], &condition = layouts[3];
+      const auto is_whole = [&](int k) { return layouts[k].count() == grad.count(); };
+      if (is_whole(0) && is_whole(1)) {
+        both_ = cuda::plan_split(
+            MapLayout({layouts[0].broadcast(grad.shape), condition, grad, layouts[1]}));
+        order_ = {0, 3, 2, 1};
+      } else if (is_whole(0) || is_whole(1)) {
+        const int summed = is_whole(0);
+        both_ = cuda::plan_fold(fold_of(layouts[summed], grad, condition, layouts[1 - summed]),
+                                summed == 0);
+        order_ = {2, 3, summed, 1 - summed};
+      }
+    }
+  }
+
   std::vector<Side> sides_;
+  std::unique_ptr<const cuda::Launcher> both_;
+  std::array<int, 4> order_{};  // of its operands
 };
 
 std::unique_ptr<pyops_plan> plan_where_grad(const pyops_layout* grad, const pyops_layout* condition,

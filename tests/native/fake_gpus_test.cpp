@@ -45,6 +45,10 @@ cudaError_t __wrap_cudaMemsetAsync(void*, int, size_t, cudaStream_t) { return wo
 cudaError_t __wrap_cudaMemcpyAsync(void*, const void*, size_t, cudaMemcpyKind, cudaStream_t) {
   return work();
 }
+cudaError_t __wrap_cudaDeviceGetAttribute(int* value, cudaDeviceAttr, int device) {
+  CHECK(device == kDevice);
+  return *value = 64 << 10, cudaSuccess;
+}
 cudaError_t __wrap_cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* properties) {
   CHECK(properties->location.id == kDevice);
   return *pool = reinterpret_cast<cudaMemPool_t>(&fake), work();

@@ -56,6 +56,29 @@ PYOPS_INLINE void cast_cells(To* __restrict to, const From* __restrict from, int
   for (; k < count; ++k) to[k] = cast_cell<To>(from[k]);
 }
 
+// Copies runs of at most a cache line. It may spoil that much after the last.
+template <class Cell>
+__attribute__((noinline)) void copy_short_runs(Lines runs, int64_t stride, int64_t length) {
+  prefetch(runs.from, kPrefetchBytes, std::min(runs.count * runs.in_step, kPrefetchBytes));
+  if (stride == sizeof(Cell)) {
+    for_each_line(runs,
+                  [=](char* to, const char* from) { copy_few_bytes(to, from, runs.out_step); });
+  } else if (stride == 0) {
+    for_each_line(runs, [=](char* to, const char* from) {
+      Cell repeated[16 / sizeof(Cell)];
+      std::fill_n(repeated, 16 / sizeof(Cell), load<Cell>(from));
+      std::memcpy(to, repeated, 16);
+      if (runs.out_step <= 16) return;
+      for (int k = 16; k < kCacheLineBytes; k += 16) std::memcpy(to + k, repeated, 16);
+    });
+  } else {
+    for_each_line(runs, [=](char* to, const char* from) {
+      for (int64_t k = 0; k < length; ++k)
+        store(to + k * sizeof(Cell), load<Cell>(from + k * stride));
+    });
+  }
+}
+
 template <class Stored, class T = Computed<Stored>>
 class ChunkReader {
  public:
@@ -87,6 +110,11 @@ class ChunkReader {
     repeated_ = first;
     repeats_ = uniform ? count : 0;
     for (int64_t done = 0; done < count;) {
+      if (cursor_.run() <= kShortRun && cursor_.runs_to_skip() > 0 &&
+          count - done >= 2 * cursor_.run()) {
+        done += gather_short_runs(buffer_ + done, count - done);
+        continue;
+      }
       const int64_t cells = std::min(count - done, cursor_.run());
       const char* const from = data_ + cursor_.offset();
       if (stride == sizeof(Stored)) {
@@ -104,6 +132,21 @@ class ChunkReader {
     }
     return buffer_;
   }
+
+  // Returns how many cells it took: whole runs, of at most `count`.
+  int64_t gather_short_runs(T* to, int64_t count) {
+    const int64_t length = cursor_.run();
+    const int64_t runs = std::min(cursor_.runs_to_skip(), count / length);
+    Stored cells[kChunkCells + kCacheLineBytes / sizeof(Stored)];
+    copy_short_runs<Stored>({reinterpret_cast<char*>(cells), data_ + cursor_.offset(), runs,
+                             length * int64_t{sizeof(Stored)}, cursor_.run_stride()},
+                            cursor_.stride(), length);
+    cast_cells(to, cells, runs * length);
+    cursor_.skip_runs(runs);
+    return runs * length;
+  }
+
+  static constexpr int64_t kShortRun = kCacheLineBytes / sizeof(Stored);
 
   Cursor cursor_;
   const char* data_;
