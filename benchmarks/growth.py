@@ -124,7 +124,7 @@ def changing_calls(machine: Machine) -> Iterator[Callable[[], Any]]:
         yield from [
             partial(pyops.pad, x, turn % 5, "reflect"),
             partial(pyops.pad, x, 1, generator.choice(["mean", "median", "linear_ramp"])),
-            partial(pyops.pad, x, 1, constant=[turn] * (shape[1] + 2)),
+            partial(pyops.pad, x, 1, constant=np.full(shape[1] + 2, turn, np.float32)),
             partial(pyops.pad_grad, x, 1, "wrap", axes=1),
             partial(pyops.pad_batch, [x, x], multiple_of=8),
             partial(pyops.fill_halo, x, 1, "edge", axes=1),
@@ -142,7 +142,9 @@ def changing_calls(machine: Machine) -> Iterator[Callable[[], Any]]:
 
 def check_flatness(machine: Machine, count: int) -> bool:
     print("| Calls | Host MiB | Device MiB |\n|--:|--:|--:|")
-    calls, readings, parts = changing_calls(machine), [], 5
+    # The second of two like calls takes the remembered path.
+    calls = (call for call in changing_calls(machine) for _ in range(2))
+    readings, parts = [], 5
     for part in range(1, parts + 1):
         for call in itertools.islice(calls, math.ceil(count / parts)):
             call()

@@ -32,6 +32,13 @@ def pytest_addoption(parser):
         action="store_true",
         help="for sanitizers: put no guard bytes around arrays, and use no caching allocator",
     )
+    parser.addoption("--shard", default="0/1", help="K/N: run every Nth test, from number K")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    first, step = map(int, config.getoption("--shard").split("/"))
+    items[:] = items[first::step]
 
 
 def pytest_configure(config):

@@ -6,6 +6,7 @@ import platform
 import pytest
 
 import pyops
+from tests.support.calls import CALLS
 from tests.support.process import ROOT, run_python
 
 
@@ -45,13 +46,16 @@ def test_bad_thread_counts_are_refused(count):
 @pytest.mark.parametrize("variable", ["PYOPS_NUM_THREADS", "PYOPS_CPU_ISA"])
 def test_bad_environment_variables_are_named(variable):
     program = """
-        import numpy as np, pyops
-        try:
-            pyops.flip(np.zeros(1 << 20))
-        except ValueError as error:
-            print(error)
+        from tests.support.calls import CALLS, random_arrays
+        for call in CALLS.values():
+            try:
+                call(random_arrays((1000, 1000)))
+            except ValueError as error:
+                print(error)
     """
-    assert run_python(program, **{variable: "many"}).startswith(f"{variable} is 'many'; expected")
+    messages = run_python(program, **{variable: "many"}).split("\n")
+    assert len(messages) == len(CALLS)
+    assert all(message.startswith(f"{variable} is 'many'; expected") for message in messages)
 
 
 @pytest.mark.parametrize("isa", ["baseline", "avx2", "avx512"])

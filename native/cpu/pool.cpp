@@ -9,10 +9,12 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstdlib>
+#include <exception>
 #include <memory>
 #include <mutex>
 #include <system_error>
 #include <thread>
+#include <utility>
 
 #include "core/status.h"
 
@@ -93,7 +95,7 @@ class Pool {
     if (busy_.exchange(true)) return false;
     const std::unique_ptr<Pool, void (*)(Pool*)> turn(this,
                                                       [](Pool* pool) { pool->busy_ = false; });
-    out_of_memory_ = false;
+    failed_ = false;
     threads = start_threads(threads);
     job_ = {function, body, count, tasks_each, threads * tasks_each};
     threads_ = threads;
@@ -104,7 +106,7 @@ class Pool {
     }
     work(0);
     caller_.wait([&] { return unfinished_ == 0; });
-    if (out_of_memory_) throw std::bad_alloc();
+    if (failed_) std::rethrow_exception(std::exchange(failure_, nullptr));
     return true;
   }
 
@@ -163,8 +165,8 @@ class Pool {
         const int64_t task = (owner + 1) * job_.tasks_each - left;
         try {
           job_.function(job_.body, job_.start_of(task), job_.start_of(task + 1));
-        } catch (const std::bad_alloc&) {
-          out_of_memory_ = true;
+        } catch (...) {
+          if (!failed_.exchange(true)) failure_ = std::current_exception();
         }
         if (--unfinished_ == 0) return caller_.wake();
         left = unclaimed;
@@ -173,7 +175,8 @@ class Pool {
   }
 
   std::atomic<bool> busy_{false};  // not a mutex, since a job may ask again from inside
-  std::atomic<bool> out_of_memory_{false};
+  std::atomic<bool> failed_{false};
+  std::exception_ptr failure_;  // the first that a task of the job threw
   std::unique_ptr<Share> shares_[kMaxThreads];
   int started_ = 0;
   Job job_{};

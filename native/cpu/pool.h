@@ -20,7 +20,7 @@ void run_in_pool(int64_t count, int64_t bytes, RangeFunction function, const voi
 
 // Calls body(begin, end) on ranges that partition [0, count). `bytes` is the memory that the whole
 // job writes. A small job, or one that finds the pool busy, runs on the caller's thread alone. The
-// body may throw nothing but std::bad_alloc.
+// caller gets the first exception that the body throws.
 template <class Body>
 void parallel_for(int64_t count, int64_t bytes, const Body& body) {
   if (bytes < 2 * kBytesPerThread && !pretend_large) return body(0, count);

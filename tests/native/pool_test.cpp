@@ -47,13 +47,14 @@ void test_a_job_inside_a_job() {
   CHECK(right == 20);
 }
 
-void test_a_task_that_runs_out_of_memory() {
+template <class Exception>
+void test_tasks_that_throw() {
   bool reported = false;
   try {
-    parallel_for(70, kLarge, [](int64_t, int64_t end) {
-      if (end == 70) throw std::bad_alloc();
+    parallel_for(70, kLarge, [](int64_t begin, int64_t) {
+      if (begin > 30) throw Exception();
     });
-  } catch (const std::bad_alloc&) {
+  } catch (const Exception&) {
     reported = true;
   }
   CHECK(reported);
@@ -66,6 +67,7 @@ int main() {
   test_callers_that_compete_while_the_thread_count_changes();
   set_thread_count(7);
   test_a_job_inside_a_job();
-  test_a_task_that_runs_out_of_memory();
+  test_tasks_that_throw<std::bad_alloc>();
+  test_tasks_that_throw<int>();
   return failures != 0;
 }
