@@ -25,6 +25,8 @@ LAYOUTS = {
     "heavy duplicates": ((40, 700), (40, 600), 2),
     "long rows": ((3, 20_001), (3, 7001), 20_001),
     "few picks of many rows": ((901, 135), (901, 6), 135),
+    "runs of short rows": ((8201, 70), (8201, 9), 70),
+    "many rows of one slot": ((8201, 1), (8201, 33), 1),
     "rows of a whole block": ((130, 26_001), (130, 9001), 26_001),
     "long rows with duplicates": ((2, 20_001), (2, 9001), 5),
     "long rows in parts": ((2, 150_001), (2, 30_001), 150_001),

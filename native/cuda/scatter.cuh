@@ -14,13 +14,14 @@ namespace pyops::cuda {
 // Shared memory beyond a run of sums, for it to be misaligned as dx is and cleared in vectors.
 constexpr int64_t kSumsMargin = 3 * sizeof(uint4);
 
-// Whether neighbouring groups can be taken as one: dx is dense, and picks lie in a table.
+// Whether neighbouring groups can be taken as one: dx is dense, and picks lie in a table. A group
+// of one slot has no stride to go on by.
 inline bool rows_follow(const ScatterLayout& layout) {
   const auto is_table = [](const ScatterLayout::Walks& walks) {
     return walks.groups.steps.size() == 1 && walks.picks.steps.size() == 1;
   };
-  return layout.dx.all.is_dense(layout.dtype.size) && is_table(layout.grad) &&
-         is_table(layout.index);
+  return layout.rule.extent > 1 && layout.dx.all.is_dense(layout.dtype.size) &&
+         is_table(layout.grad) && is_table(layout.index);
 }
 
 struct Scatter {
