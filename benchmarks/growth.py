@@ -20,7 +20,7 @@ from benchmarks.__main__ import CASES, chosen_cases
 from benchmarks.machines import Machine, add_device_argument, machine_for
 from benchmarks.measure import time_all
 from benchmarks.operators import OPERATORS
-from benchmarks.workload import Case
+from benchmarks.workload import Case, Workload
 
 # A case for each operator, and for each way of working that has its own costs.
 SCALED = [
@@ -33,6 +33,9 @@ SCALED = [
 # Room for noise, and for the caches that serve a part of the smaller size.
 MOST_TIME_GROWTH = 15.0
 FLAT_BYTES = 4 << 20
+
+# An allocator may serve up to 32 MiB of the smaller size from memory that it already has.
+REUSED_BYTES = 10 * 32 << 20
 
 
 def host_bytes(field: str) -> int:
@@ -50,12 +53,17 @@ def device_bytes(machine: Machine) -> int:
     return int(total - free)
 
 
-def extra_bytes(call: Callable[[], Any], machine: Machine) -> int:
-    """The memory that a call takes beyond its result. pyops's pool keeps what it has used."""
+def first_call(work: Workload, machine: Machine) -> tuple[Any, int]:
+    """Return the result, and the memory that it and any scratch took.
+
+    It has to be the first call, since the device's pool keeps its scratch for later ones.
+    """
+    before = device_bytes(machine)
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before = host_bytes("VmRSS") + device_bytes(machine)
-    call()
-    return max(host_bytes("VmHWM") + device_bytes(machine) - before, 0)
+    before += host_bytes("VmRSS")
+    result = work.ours(*work.inputs)
+    machine.wait(result)
+    return result, max(host_bytes("VmHWM") + device_bytes(machine) - before, 0)
 
 
 def scaling_cases() -> list[Case]:
@@ -80,24 +88,21 @@ def ten_times(case: Case) -> Case:
 
 
 def check_scaling(machine: Machine) -> bool:
-    print("| Case | Time at ten times the bytes | Extra MiB | At ten times |\n|---|--:|--:|--:|")
+    print("| Case | Time at ten times the bytes | MiB taken | At ten times |\n|---|--:|--:|--:|")
     passed = True
     for case in scaling_cases():
         calls: dict[str, Callable[[], Any]] = {}
-        extra = []
+        taken = {}
         for name, sized in ("usual", case), ("larger", ten_times(case)):
             work = OPERATORS[case["op"]](sized, machine)
-            out = work.ours(*work.inputs)
+            out, taken[name] = first_call(work, machine)
             calls[name] = partial(work.ours, *work.inputs, out=out)
-            if machine.on_cuda:
-                pyops.cuda.synchronize()
-            extra.append(extra_bytes(calls[name], machine))
+            del work, out
         times = time_all(calls, machine)
         growth = times["larger"] / times["usual"]
-        passed &= growth <= MOST_TIME_GROWTH and extra[1] <= 10 * extra[0] + FLAT_BYTES
-        print(
-            f"| {case['name']} | {growth:.1f}x | {extra[0] / 2**20:.1f} | {extra[1] / 2**20:.1f} |"
-        )
+        usual, larger = taken.values()
+        passed &= growth <= MOST_TIME_GROWTH and larger <= 10 * usual + REUSED_BYTES
+        print(f"| {case['name']} | {growth:.1f}x | {usual / 2**20:.0f} | {larger / 2**20:.0f} |")
     return passed
 
 

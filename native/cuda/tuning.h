@@ -108,7 +108,7 @@ constexpr int64_t kMostWarpGroupBytes = 32 << 10;
 constexpr int64_t kRescanCostBytes = 24;
 constexpr int64_t kLeastScatterTileBytes = 16 << 10;
 
-// A part has more threads if it has many picks. Twice or half these lose up to 14 points.
+// A part has more threads if it has many picks. Half of either loses 7 to 14 points.
 constexpr int64_t kMostTileBytesPerThread = 256;
 constexpr int64_t kLeastTileBytesPerThread = 192;
 
