@@ -122,10 +122,11 @@ def test_sums_and_picks_along_one_very_long_row(size):
     index = xp.asarray(places)
     picked = pyops.index_sample(row.x, index)
     assert picked.tolist() == blocks.x[places % blocks.x.size].tolist()
-    grad = xp.arange(1, 6, dtype="f2")
+    # The CPU would sum halves in a second row, of twice their size.
+    grad = xp.arange(1, 6, dtype="f4" if place == "cpu" else "f2")
     dx = pyops.index_sample_grad(grad, index, row.x.shape)
     assert dx[index].tolist() == grad.tolist()
-    assert xp.count_nonzero(dx.view("u2")) == 5
+    assert xp.count_nonzero(dx.view(f"u{dx.itemsize}")) == 5
 
 
 @pytest.mark.parametrize("axis", [0, 1])
