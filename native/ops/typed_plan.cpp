@@ -74,7 +74,8 @@ ArrayLayout checked_layout(const pyops_layout* layout, const char* name) {
     count = checked_multiply(count, std::max<int64_t>(extent, 1), "an array's size");
     checked_multiply(count, std::max(checked.dtype.size, 16), "an array's size");
   }
-  if (checked.count() == 0) checked.strides.assign(layout->rank, 0);
+  // Nothing bounds the strides of an array without bytes.
+  if (checked.count() == 0 || checked.dtype.size == 0) checked.strides.assign(layout->rank, 0);
   checked.span();
   return checked;
 }

@@ -91,10 +91,19 @@ static void test_batch(void) {
               PYOPS_ERROR_VALUE, "arrays[1]: axis 0 has another length");
 }
 
+static void test_elements_of_no_bytes_may_have_any_strides(void) {
+  const void* const arrays[] = {NULL};
+  pyops_dim_info dim = line(15, 0, 0, PYOPS_MODE_CONSTANT);
+  dim.out_stride = INT64_MAX - 1;
+  CHECK(pyops_pad_batch(&dim, 1, 1, PYOPS_OPAQUE(0), 0, NULL, arrays, NULL, NULL, NULL) ==
+        PYOPS_OK);
+}
+
 int main(void) {
   test_pad();
   test_gradient();
   test_halo();
   test_batch();
+  test_elements_of_no_bytes_may_have_any_strides();
   return failures != 0;
 }
