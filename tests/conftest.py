@@ -60,7 +60,7 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(autouse=True)
 def _finish_device_work(request):
-    """A fault then shows in its own test, and buffers do not pile up to slow a sanitizer."""
+    """A fault on the device then shows in the test that caused it."""
     yield
     if request.node.get_closest_marker("cuda") is not None:
         pyops.cuda.synchronize()

@@ -2,7 +2,8 @@
 // shared memory and writes it once. Each part's block reads all the row's picks.
 //
 // Picks come in rounds. Each bids for its slot's tag, the earliest wins and adds its term, and the
-// others bid again. So a slot is summed in the order of its picks.
+// others bid again. Picks that keep losing are merged within their warps. So the indices alone fix
+// the order of each sum.
 
 #include <algorithm>
 

@@ -46,7 +46,7 @@ constexpr int kLeastGatheredCells = 8;
 // Sums are cut into slices until there are about this many blocks: two waves on an H100. It is not
 // read from the device, so that a sum has the same bits on all.
 constexpr int64_t kBlocksToFillDevice = 2048;
-constexpr int64_t kFoldTermsPerThread = 16;
+constexpr int64_t kFoldTermsPerThread = 16;  // of pad's statistics
 constexpr int64_t kMaxPartialSums = (1 << 20) / sizeof(double);
 
 // A thread's cells of a fold's tile, and the tiles over which it spreads the cost of finding them.
