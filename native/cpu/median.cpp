@@ -53,9 +53,10 @@ void find_as(const Statistic& statistic, const Walk& lines, char* first) {
   // Lines that share cache lines are copied together. The pitch keeps their copies in different
   // sets.
   const int64_t pitch = cells + 64 / sizeof(Key);
-  const int64_t tile = lie_side_by_side(lines, statistic.stride)
-                           ? std::clamp<int64_t>(kMedianTileBytes / sizeof(Key) / pitch, 1, 16)
-                           : 1;
+  const int64_t affordable =
+      std::max<int64_t>(kMedianTileBytes / sizeof(Key) / pitch, lines.count / kLinesPerMedianCopy);
+  const int64_t tile =
+      lie_side_by_side(lines, statistic.stride) ? std::clamp<int64_t>(affordable, 1, 16) : 1;
   const int64_t bytes = lines.count * cells * 16;
   parallel_for_with<Key>(
       lines.count, bytes, (tile + 1) * pitch, [&](int64_t line, int64_t end, Key* keys) {

@@ -57,10 +57,14 @@ constexpr int64_t kSliceCells = 32 << 10;
 constexpr int64_t kSlicedTasks = 256;
 
 // pad's computed modes take this many lines side by side, whose states fit the L1 cache, and cut
-// a statistic of few lines into up to this many tasks. A median copies lines in tiles of this size.
+// a statistic of few lines into up to this many tasks.
 constexpr int64_t kLinesPerTile = 1024;
 constexpr int64_t kStatisticTasks = 64;
+
+// A median copies lines in tiles of this size, or of one line in this many if that is more. Narrow
+// tiles read each cache line several times.
 constexpr int64_t kMedianTileBytes = 384 << 10;
+constexpr int64_t kLinesPerMedianCopy = 64;
 
 // The ends of long lines miss the caches, so those of a later line are asked for.
 constexpr int64_t kLinesAhead = 6;
