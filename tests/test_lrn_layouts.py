@@ -16,6 +16,8 @@ LAYOUTS = {
     "misaligned planes": ((2, 21, 4, 6), 1, "offset by an element"),
     "three planes": ((2, 3, 7, 10), 1, "dense"),
     "seven planes": ((2, 7, 5, 5), 1, "dense"),
+    "eleven planes": ((2, 11, 4, 5), 1, "dense"),
+    "many planes": ((1, 83, 2, 5), 1, "dense"),
     "wide planes": ((1, 13, 1201), 1, "dense"),
     "pitched planes": ((2, 18, 3, 10), 1, "pitched"),
     "channels last": ((45, 24), 1, "dense"),

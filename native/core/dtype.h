@@ -28,6 +28,9 @@ struct DType {
     return kind == Kind::complex ? DType{Kind::real, swapped, size / 2} : *this;
   }
 
+  // The size of the type that a float is computed in.
+  int sum_size() const { return size < 4 ? 4 : size; }
+
   // What kernels need of a pointer or a stride.
   int alignment() const { return alignment_of(size, 16); }
 

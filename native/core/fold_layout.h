@@ -13,7 +13,6 @@ struct FoldLayout {
   enum { kTerms, kMask, kSums, kRest, kOperands };
 
   struct Walks {
-    Walk kept;  // outer and inner
     Walk summed;
     Walk all;
   };
@@ -48,9 +47,7 @@ struct FoldLayout {
       return first;
     };
     const auto walks = [&](const ArrayLayout& array) {
-      return Walks{{array, join(outer, inside)},
-                   {array, summed},
-                   {array, join(join(outer, summed), inside)}};
+      return Walks{{array, summed}, {array, join(join(outer, summed), inside)}};
     };
     values = walks(terms);
     mask = walks(selection.broadcast(terms.shape));

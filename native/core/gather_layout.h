@@ -68,6 +68,9 @@ struct ScatterLayout {
 
   int64_t groups() const { return dx.groups.count; }
   int64_t picks() const { return grad.picks.count; }
+  bool picks_evenly_spaced() const {
+    return grad.picks.steps.size() == 1 && index.picks.steps.size() == 1;
+  }
 };
 
 }  // namespace pyops

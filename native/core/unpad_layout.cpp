@@ -38,6 +38,22 @@ int64_t UnpadLayout::count() const {
   return cells;
 }
 
+bool UnpadLayout::has_dense_dx() const {
+  int64_t bytes = dtype.size;
+  for (auto axis = axes.rbegin(); axis != axes.rend(); bytes *= axis++->extent) {
+    if (axis->extent > 1 && axis->in_stride != bytes) return false;
+  }
+  return true;
+}
+
+double UnpadLayout::plain_share() const {
+  double share = 1;
+  for (const Axis& axis : axes) {
+    share *= static_cast<double>(FoldedAxis<int64_t>(axis).plain_count) / axis.extent;
+  }
+  return share;
+}
+
 int64_t UnpadLayout::grad_reach() const {
   int64_t bytes = dtype.size;
   for (const Axis& axis : axes) bytes += (axis.length() - 1) * axis.out_stride;

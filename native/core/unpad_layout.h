@@ -84,6 +84,11 @@ struct UnpadLayout {
 
   int64_t count() const;
 
+  bool has_dense_dx() const;
+
+  // The share of dx's cells that have one source.
+  double plain_share() const;
+
   // The bytes from the gradient's first cell to the end of its last.
   int64_t grad_reach() const;
 };

@@ -29,7 +29,7 @@ bool run_indexed(const ScatterLayout& layout, char* const* operands) {
   const int64_t part_slots = divide_up(slots, parts);
   const int64_t batch = std::clamp<int64_t>(kSlotsPerBatch / slots, 1, groups);
   const bool in_place = layout.dtype.size >= 4 && layout.dx.all.is_dense(layout.dtype.size);
-  const int64_t sum_bytes = in_place ? 0 : batch * part_slots * std::max(layout.dtype.size, 4);
+  const int64_t sum_bytes = in_place ? 0 : batch * part_slots * layout.dtype.sum_size();
 
   std::atomic<bool> good{true};
   const int64_t bytes = groups * (slots + layout.picks()) * layout.dtype.size;

@@ -9,20 +9,12 @@ namespace {
 
 // Whether so many cells have several sources, in rows so short, that rows cost more than cells.
 bool is_mostly_border(const UnpadLayout& layout) {
-  double plain = 1;
-  for (const Axis& axis : layout.axes) {
-    plain *= static_cast<double>(FoldedAxis<int64_t>(axis).plain_count) / axis.extent;
-  }
-  return plain <= kMostPlainShare && layout.axes.back().extent <= kChunkCells;
+  return layout.plain_share() <= kMostPlainShare && layout.axes.back().extent <= kChunkCells;
 }
 
 std::optional<UnpadLines> as_lines(const UnpadLayout& layout) {
   const int64_t size = layout.dtype.size;
-  int64_t dx_bytes = size;
-  for (auto axis = layout.axes.rbegin(); axis != layout.axes.rend(); ++axis) {
-    if (axis->extent > 1 && axis->in_stride != dx_bytes) return {};
-    dx_bytes *= axis->extent;
-  }
+  if (!layout.has_dense_dx()) return {};
   const Axis& last = layout.axes.back();
   const bool has_cells = layout.axes.size() > 1 && !last.padded();
   const int64_t cell = has_cells ? last.extent : 1;

@@ -54,7 +54,7 @@ int64_t WindowStream::buffer_cells() const {
 
 void WindowStream::run(char* const* pointers) const {
   const auto kernel = PYOPS_WIDEST_KERNEL(window_cells);
-  const int64_t cell_bytes = std::max(layout.dtype.size, 4);
+  const int64_t cell_bytes = layout.dtype.sum_size();
   // One more block lets the kernel align them.
   const int64_t size = (kWindowBuffers * buffer_cells() + kWindowBlockCells) * cell_bytes;
   parallel_for_with<char>(count / columns, count * cell_bytes, size,

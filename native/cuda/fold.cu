@@ -3,6 +3,9 @@
 // A thread keeps its places in the tile while the block steps through the tiles that share their
 // sums. The places then meet in shared memory. If the steps are cut into slices, a second launch
 // adds those up.
+//
+// The last tile along an axis is moved back to end with it, so that every load is inside the
+// arrays. It leaves the cells that it shares to the tile before.
 
 #include <algorithm>
 #include <utility>
@@ -34,19 +37,22 @@ struct Steps {
 
   int rank;
   uint32_t count;
-  uint32_t last_cells;  // of the last tile along axes[0]
+  uint32_t overlap;  // of the last two tiles along axes[0], in cells
+  int64_t overlap_bytes[L::kOperands];
   Axis axes[kMostOuterAxes];
 
-  // Moves the offsets to a tile, and says whether that is the last along axes[0].
-  __device__ __forceinline__ bool move(uint32_t tile, int64_t (&offset)[L::kOperands]) const {
-    const bool is_last = axes[0].tiles.remainder(tile) + 1 == axes[0].tiles.divisor;
+  // Moves the offsets to a tile, and returns the tiles that follow it along axes[0].
+  __device__ __forceinline__ uint32_t move(uint32_t tile, int64_t (&offset)[L::kOperands]) const {
+    const uint32_t following = axes[0].tiles.divisor - 1 - axes[0].tiles.remainder(tile);
 #pragma unroll 1
     for (int a = 0; a < rank; ++a) {
       const uint32_t index = axes[a].tiles.split(tile);
 #pragma unroll
       for (int k = 0; k < L::kOperands; ++k) offset[k] += index * axes[a].strides[k];
     }
-    return is_last;
+#pragma unroll
+    for (int k = 0; k < L::kOperands; ++k) offset[k] -= following == 0 ? overlap_bytes[k] : 0;
+    return following;
   }
 };
 
@@ -61,9 +67,10 @@ struct FoldArgs {
 
   char* sums;  // with slices, doubles laid out as [cell][slice]
   const char* terms;
-  const uint8_t* mask;  // null if every cell has `mask_value`
-  char* rest;           // may be null
-  int mask_value;
+  const uint8_t* mask;
+  char* rest;
+  uint32_t rest_bits;   // all are set if there is one
+  uint32_t least_true;  // byte of the mask: 1, or for a scalar 0 or 256, and then any byte will do
   int wanted;
   Divider<uint32_t> slices;
   uint32_t slice_steps;
@@ -78,15 +85,16 @@ struct FoldArgs {
   Steps summed;
 };
 
-// A thread's cells of a tile. The masks have a bit for each.
+// A thread's cells of a tile. The masks have a bit for each. Those past the tile's end repeat
+// others.
 struct Places {
   int32_t term[N] = {};
   int32_t mask[N] = {};
   int32_t rest[N] = {};
   uint32_t shared[N / 2] = {};  // 16 bits each
   uint32_t inside = 0;
-  uint32_t past_kept = 0;  // outside the array in the last tile along the cut axis
-  uint32_t past_summed = 0;
+  uint32_t kept_overlap = 0;  // not its own in the last tile along the cut axis
+  uint32_t summed_overlap = 0;
 
   __device__ __forceinline__ explicit Places(const FoldArgs& args) {
     uint32_t left[N];
@@ -98,8 +106,8 @@ struct Places {
 #pragma unroll 1
     for (int a = 0; a < args.tile_rank; ++a) {
       const FoldArgs::TileAxis& axis = args.tile[a];
-      const uint32_t last = axis.is_summed ? args.summed.last_cells : args.kept.last_cells;
-      uint32_t past = 0;
+      const int overlap = axis.is_summed ? args.summed.overlap : args.kept.overlap;
+      uint32_t overlapping = 0;
 #pragma unroll
       for (int j = 0; j < N; ++j) {
         const int index = axis.cells.split(left[j]);
@@ -107,50 +115,58 @@ struct Places {
         mask[j] += index * axis.strides[L::kMask];
         rest[j] += index * axis.strides[L::kRest];
         shared[j / 2] += index * axis.place_stride << j % 2 * 16;
-        past |= (index >= static_cast<int>(last)) << j;
+        overlapping |= (index < overlap) << j;
       }
-      past_summed |= axis.is_cut && axis.is_summed ? past : 0;
-      past_kept |= axis.is_cut && !axis.is_summed ? past : 0;
+      summed_overlap |= axis.is_cut && axis.is_summed ? overlapping : 0;
+      kept_overlap |= axis.is_cut && !axis.is_summed ? overlapping : 0;
     }
   }
 };
 
-// One instruction. Given a plain sum, the compiler keeps each offset in two registers, and spills.
+// Given a plain sum, the compiler keeps each offset in two registers, and spills.
 template <class Byte>
 __device__ __forceinline__ Byte* moved(Byte* base, int32_t offset) {
   asm volatile("mad.wide.s32 %0, %1, 1, %0;" : "+l"(base) : "r"(offset));
   return base;
 }
 
-// Adds up the rows in shared memory, and writes their sums.
-template <class T>
-__device__ __forceinline__ void finish_tile(const FoldArgs& args, const double* rows, char* sums,
-                                            bool is_last) {
-  const uint32_t lanes = 1 << args.lane_bits;
-  const uint32_t lane = threadIdx.x & (lanes - 1);
-  for (uint32_t first = 0; first < args.tile_sums; first += kBlockThreads >> args.lane_bits) {
-    uint32_t cell = first + (threadIdx.x >> args.lane_bits);
-    bool writes = cell < args.tile_sums;
-    const double* const row = rows + cell * (args.tile_terms | 1);
-    double sum = 0;
-#pragma unroll 4
-    for (uint32_t k = lane; k < (writes ? args.tile_terms : 0); k += lanes) sum += row[k];
-    for (uint32_t half = lanes / 2; half > 0; half /= 2)
-      sum += __shfl_xor_sync(kWholeWarp, sum, half);
-    int64_t offset = 0;
+// Notes the offset of each of a tile's sums. It is odd if the last tile does not write that one.
+__device__ __forceinline__ void locate_sums(const FoldArgs& args, int32_t* offsets) {
+  for (uint32_t cell = threadIdx.x; cell < args.tile_sums; cell += kBlockThreads) {
+    uint32_t left = cell;
+    int32_t offset = 0;
 #pragma unroll 1
     for (int a = 0; a < args.tile_rank; ++a) {
       const FoldArgs::TileAxis& axis = args.tile[a];
       if (axis.is_summed) continue;
-      const int index = axis.cells.split(cell);
-      offset += index * axis.strides[L::kSums];
-      writes &= !(axis.is_cut && is_last) || index < static_cast<int>(args.kept.last_cells);
+      const uint32_t index = axis.cells.split(left);
+      offset += index * axis.strides[L::kSums] + (axis.is_cut && index < args.kept.overlap);
     }
-    if (!writes || lane != 0) continue;
+    offsets[cell] = offset;
+  }
+}
+
+// Adds up the rows in shared memory, and writes their sums.
+template <class T>
+__device__ __forceinline__ void finish_tile(const FoldArgs& args, const double* rows,
+                                            const int32_t* offsets, char* sums, bool is_last) {
+  const uint32_t lanes = 1 << args.lane_bits;
+  const uint32_t lane = threadIdx.x & (lanes - 1);
+  for (uint32_t first = 0; first < args.tile_sums; first += kBlockThreads >> args.lane_bits) {
+    const uint32_t own = first + (threadIdx.x >> args.lane_bits);
+    const uint32_t cell = min(own, args.tile_sums - 1);
+    const double* const row = rows + cell * (args.tile_terms | 1);
+    double sum = 0;
+#pragma unroll 4
+    for (uint32_t k = lane; k < (own == cell ? args.tile_terms : 0); k += lanes) sum += row[k];
+    for (uint32_t half = lanes / 2; half > 0; half /= 2)
+      sum += __shfl_xor_sync(kWholeWarp, sum, half);
+    const int32_t offset = offsets[cell];
+    if ((own != cell) | (lane != 0) | (offset & is_last)) continue;
     if (args.slices.divisor > 1) {
-      *reinterpret_cast<double*>(sums + offset) = sum;
+      *reinterpret_cast<double*>(sums + (offset & ~1)) = sum;
     } else {
-      *reinterpret_cast<T*>(sums + offset) = number_cast<T>(sum);
+      *reinterpret_cast<T*>(sums + (offset & ~1)) = number_cast<T>(sum);
     }
   }
 }
@@ -160,6 +176,9 @@ template <class T>
 __global__ void __launch_bounds__(kBlockThreads, 3) fold(const __grid_constant__ FoldArgs args) {
   extern __shared__ uint4 memory[];
   double* const rows = reinterpret_cast<double*>(memory);
+  int32_t* const offsets =
+      reinterpret_cast<int32_t*>(rows + args.tile_sums * (args.tile_terms | 1));
+  locate_sums(args, offsets);
   const Places places(args);
   uint32_t tile = blockIdx.x;
   const uint32_t slice = args.slices.split(tile);
@@ -168,49 +187,60 @@ __global__ void __launch_bounds__(kBlockThreads, 3) fold(const __grid_constant__
   tile *= args.block_tiles;
   const uint32_t end_tile = min(tile + args.block_tiles, args.kept.count);
 
-  // Each thread asks for one of its cells of the next tile, which between them covers every line.
-  int32_t fetched_term = 0, fetched_mask = 0;
+  // One lane asks for each of a warp's loads of the next tile; all lanes would crowd the L1 cache.
+  // Their offsets are kept in shared memory, or the compiler would choose them anew at each step.
+  __shared__ int32_t fetched[2][kBlockThreads];
 #pragma unroll
   for (int j = 0; j < N; ++j) {
-    const int32_t chosen = -(threadIdx.x % N == j);
-    fetched_term |= places.term[j] & chosen;
-    fetched_mask |= places.mask[j] & chosen;
+    if (threadIdx.x % N != j) continue;
+    fetched[0][threadIdx.x] = places.term[j];
+    fetched[1][threadIdx.x] = places.mask[j];
   }
 
+  const bool unwanted = !args.wanted;
   for (; tile < end_tile; ++tile) {
     int64_t origin[L::kOperands] = {};
-    const bool is_last = args.kept.move(tile, origin);
-    const uint32_t in_tile = places.inside & ~(is_last ? places.past_kept : 0);
+    const bool is_last = args.kept.move(tile, origin) == 0;
+    const uint32_t in_tile = places.inside & ~(is_last ? places.kept_overlap : 0);
     double sums[N] = {};
+    int64_t at[L::kOperands] = {};
+    uint32_t following = 0;
     for (uint32_t step = first_step; step < end_step; ++step) {
-      int64_t at[L::kOperands];
+      if (following > 1) {
+        --following;
 #pragma unroll
-      for (int k = 0; k < L::kOperands; ++k) at[k] = origin[k];
-      const uint32_t valid = in_tile & ~(args.summed.move(step, at) ? places.past_summed : 0);
+        for (int k = 0; k < L::kOperands; ++k) at[k] += args.summed.axes[0].strides[k];
+      } else {
+#pragma unroll
+        for (int k = 0; k < L::kOperands; ++k) at[k] = origin[k];
+        following = args.summed.move(step, at);
+      }
+      const uint32_t valid = in_tile & ~(following == 0 ? places.summed_overlap : 0);
+      const uint32_t stored = valid & args.rest_bits;
       const char* const terms = args.terms + at[L::kTerms];
       const uint8_t* const mask = args.mask + at[L::kMask];
       char* const rest = args.rest + at[L::kRest];
       T loaded[N];
-      uint8_t selected[N];
+      uint32_t selected[N];
 #pragma unroll
       for (int j = 0; j < N; ++j) {
-        const bool wanted = valid >> j & 1;
-        loaded[j] = load_number_if<T>(wanted, moved(terms, places.term[j]));
-        selected[j] = load_if(wanted & (args.mask != nullptr), moved(mask, places.mask[j]));
+        loaded[j] = load_number_if<T>(true, moved(terms, places.term[j]));
+        selected[j] = __ldg(moved(mask, places.mask[j]));
       }
       const Steps::Axis& next = step + 1 < end_step ? args.summed.axes[0] : args.kept.axes[0];
-      if (step + 1 < end_step || (tile + 1 < end_tile && end_step == 1)) {
-        prefetch_to_l2(terms + next.strides[L::kTerms] + fetched_term);
+      const bool has_next = step + 1 < end_step || (tile + 1 < end_tile && end_step == 1);
+      if (threadIdx.x % kWarpThreads < N && has_next) {
+        prefetch_to_l2(terms + next.strides[L::kTerms] + fetched[0][threadIdx.x]);
         // Every block would ask for the same few lines of a broadcast mask.
         if (next.strides[L::kMask] != 0)
-          prefetch_to_l2(mask + next.strides[L::kMask] + fetched_mask);
+          prefetch_to_l2(mask + next.strides[L::kMask] + fetched[1][threadIdx.x]);
       }
 #pragma unroll
       for (int j = 0; j < N; ++j) {
-        const bool is_ours = ((selected[j] | args.mask_value) != 0) == args.wanted;
-        sums[j] += number_cast<double>(is_ours ? loaded[j] : T{});
-        store_if((valid >> j & 1) & (args.rest != nullptr),
-                 reinterpret_cast<T*>(moved(rest, places.rest[j])), is_ours ? T{} : loaded[j]);
+        const bool is_ours = (selected[j] >= args.least_true) ^ unwanted;
+        if (valid >> j & 1) sums[j] += number_cast<double>(is_ours ? loaded[j] : T{});
+        store_if(stored >> j & 1, reinterpret_cast<T*>(moved(rest, places.rest[j])),
+                 is_ours ? T{} : loaded[j]);
       }
     }
     __syncthreads();
@@ -219,7 +249,8 @@ __global__ void __launch_bounds__(kBlockThreads, 3) fold(const __grid_constant__
       if (places.inside >> j & 1) rows[places.shared[j / 2] >> j % 2 * 16 & 0xffff] = sums[j];
     }
     __syncthreads();
-    finish_tile<T>(args, rows, args.sums + origin[L::kSums] + slice * sizeof(double), is_last);
+    finish_tile<T>(args, rows, offsets, args.sums + origin[L::kSums] + slice * sizeof(double),
+                   is_last);
   }
 }
 
@@ -254,27 +285,33 @@ class FoldLauncher final : public Launcher {
         has_rest_(layout.cells.operands.size() > L::kRest),
         finish_{nullptr, nullptr, static_cast<uint64_t>(layout.result.count), 1,
                 DeviceWalk(layout.result)} {
-    FoldTiles tiles(layout, kTileCells, kBlockThreads);
+    FoldTiles tiles(layout, kTileCells, kFoldRunCells);
     int64_t counts[] = {1, 1};
     for (const FoldTiles::Axis& axis : tiles.axes) counts[axis.is_summed()] *= axis.tiles();
     const auto [kept, steps] = counts;
     fits_ = std::max(kept, steps) <= INT32_MAX;
     if (!fits_) return;
 
-    const int64_t slices = std::max<int64_t>(
+    int64_t slices = std::max<int64_t>(
         std::min({kBlocksToFillDevice / kept, steps / 2, kMaxPartialSums / layout.result.count}),
         1);
+    if (const int64_t waves = kept * slices / kResidentFoldBlocks; waves > 0 && slices > 1) {
+      slices = std::max<int64_t>(waves * kResidentFoldBlocks / kept, 1);
+    }
     finish_.slices = slices;
     args_.slices = Divider<uint32_t>(slices);
     args_.slice_steps = divide_up(steps, slices);
-    args_.block_tiles = std::max<int64_t>(
-        std::min(kFoldStepsPerBlock / std::max<int64_t>(steps, 1), kept / kBlocksToFillDevice), 1);
+    args_.block_tiles =
+        std::max<int64_t>(std::min<int64_t>(kFoldStepsPerBlock / std::max<int64_t>(steps, 1),
+                                            kept / kBlocksToFillDevice),
+                          1);
     args_.wanted = wanted;
+    args_.rest_bits = has_rest_ ? UINT32_MAX : 0;
     args_.kept.count = kept;
     args_.summed.count = steps;
     describe(tiles);
     grid_ = {divide_up(kept, args_.block_tiles) * slices, kBlockThreads,
-             args_.tile_sums * (args_.tile_terms | 1) * int64_t{sizeof(double)}};
+             args_.tile_sums * int64_t((args_.tile_terms | 1) * sizeof(double) + sizeof(int32_t))};
     visit_float(layout.dtype, [&](auto tag) {
       fold_ = fold<typename decltype(tag)::type>;
       add_slices_ = add_slices<typename decltype(tag)::type>;
@@ -291,8 +328,8 @@ class FoldLauncher final : public Launcher {
     FoldArgs args = args_;
     args.sums = finish_.slices > 1 ? static_cast<char*>(context.scratch) : operands[L::kSums];
     args.terms = operands[L::kTerms];
-    args.mask = mask_by_value_ ? nullptr : reinterpret_cast<const uint8_t*>(operands[L::kMask]);
-    args.mask_value = mask_by_value_ && *operands[L::kMask] != 0;
+    args.mask = reinterpret_cast<const uint8_t*>(operands[mask_by_value_ ? L::kTerms : L::kMask]);
+    args.least_true = !mask_by_value_ ? 1 : *operands[L::kMask] != 0 ? 0 : 256;
     args.rest = has_rest_ ? operands[L::kRest] : nullptr;
     launch(fold_, grid_, context.stream, args);
     if (finish_.slices == 1) return;
@@ -334,7 +371,10 @@ class FoldLauncher final : public Launcher {
       }
       Steps& steps = is_summed ? args_.summed : args_.kept;
       if (axis.tiles() <= 1 || steps.count == 0) continue;
-      if (steps.rank == 0) steps.last_cells = axis.extent - (axis.tiles() - 1) * axis.tile;
+      if (steps.rank == 0) {
+        steps.overlap = axis.tiles() * axis.tile - axis.extent;
+        for (int k = 0; k < L::kOperands; ++k) steps.overlap_bytes[k] = strides[k] * steps.overlap;
+      }
       Steps::Axis& outer = steps.axes[steps.rank++];
       outer.tiles = Divider<uint32_t>(axis.tiles());
       for (int k = 0; k < L::kOperands; ++k) outer.strides[k] = strides[k] * axis.tile;

@@ -182,6 +182,12 @@ RemapKernelPointer make_rows_kernel(const RemapLayout& layout, const Table& tabl
   return std::make_unique<RowsKernelFor<Reader<Unit, uint64_t>>>(layout, table);
 }
 
+// Whether a line's pads read the input, and they and its interior can hold whole vectors.
+inline bool has_wide_pads(const Axis& line, int64_t cell_bytes) {
+  return !line.fills() && std::max(line.before, line.after) * cell_bytes >= 2 * kVectorBytes &&
+         line.extent * cell_bytes >= kVectorBytes;
+}
+
 // Estimates how many units of an average vector go through the queue, given whether the Reader
 // fetches vectors in the line's pads.
 inline double edge_units(const RemapLayout& layout, bool reads_pads) {

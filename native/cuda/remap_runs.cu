@@ -9,7 +9,7 @@ namespace {
 
 struct RunTable {
   int backward;    // the line's stride is minus one unit
-  int reads_pads;  // its pads and its interior are wide enough to hold runs
+  int reads_pads;  // has_wide_pads()
 };
 
 template <class UnitType, class IndexType>
@@ -111,9 +111,7 @@ RowsKernel plan_runs(const RemapLayout& units) {
   }
   if (layout.rank() > kFewAxes) return {};
 
-  const bool wide_pads = std::max(last.before, last.after) * unit >= 2 * kVectorBytes;
-  const RunTable table{last.in_stride < 0,
-                       wide_pads && !last.fills() && last.extent * unit >= kVectorBytes};
+  const RunTable table{last.in_stride < 0, has_wide_pads(last, unit)};
   return {visit_unit(unit,
                      [&](auto tag) {
                        using Unit = typename decltype(tag)::type;

@@ -1,7 +1,8 @@
 // Rows of tiny cells that are rearranged, padded or laid backwards: pixels, mostly.
 //
 // A vector's pattern depends only on its phase, the place in a cell where it begins. For each
-// phase a table says which 24 bytes to load, and how to permute them in registers.
+// phase a table says which 24 bytes to load, and how to permute them in registers. Wide pads that
+// mirror or repeat cells have a second set of patterns.
 
 #include <cstdlib>
 
@@ -30,8 +31,9 @@ __device__ __forceinline__ uint32_t permute(uint32_t a, uint32_t b, uint32_t sel
 }
 
 struct ShuffleTable {
-  Pattern patterns[kMaxPhases];
-  uint32_t phases;
+  Pattern patterns[2 * kMaxPhases];
+  uint32_t count;
+  int reads_pads;
 };
 
 template <class UnitType, class IndexType>
@@ -50,11 +52,12 @@ struct ShuffleReader {
   };
 
   const Pattern* patterns;
+  const bool reads_pads;
 
   // Lanes read different phases at once, which shared memory serves and the constant bank does not.
-  __device__ explicit ShuffleReader(const Table& table) {
-    __shared__ Pattern copies[kMaxPhases];
-    if (threadIdx.x < table.phases) copies[threadIdx.x] = table.patterns[threadIdx.x];
+  __device__ explicit ShuffleReader(const Table& table) : reads_pads(table.reads_pads) {
+    __shared__ Pattern copies[2 * kMaxPhases];
+    if (threadIdx.x < table.count) copies[threadIdx.x] = table.patterns[threadIdx.x];
     __syncthreads();
     patterns = copies;
   }
@@ -62,6 +65,7 @@ struct ShuffleReader {
   template <int N>
   __device__ __forceinline__ void find(const Rows<Index>& rows, const Index (&column)[N],
                                        Index (&offset)[N], uint32_t (&phase)[N]) const {
+    if (reads_pads) return find_with_pads(rows, column, offset, phase);
 #pragma unroll
     for (int j = 0; j < N; ++j) {
       Index cell = column[j] - rows.first;
@@ -70,6 +74,35 @@ struct ShuffleReader {
       phase[j] = rows.cell().length.split(cell);
       const Index window = offset[j] + cell * rows.line().stride + patterns[phase[j]].start;
       offset[j] = interior ? window : kNoSource<Index>;
+    }
+  }
+
+  template <int N>
+  __device__ __forceinline__ void find_with_pads(const Rows<Index>& rows, const Index (&column)[N],
+                                                 Index (&offset)[N], uint32_t (&phase)[N]) const {
+    const AxisMap<Index>& line = rows.line();
+    Index first[N];
+    Index last[N];
+    Index steps[N];
+    Index unused[N] = {};
+#pragma unroll
+    for (int j = 0; j < N; ++j) {
+      first[j] = column[j];
+      phase[j] = rows.cell().length.split(first[j]);
+      last[j] = rows.cell().length.quotient(column[j] + kUnitsPerVector<Unit> - 1);
+      steps[j] = last[j] - first[j];
+    }
+    line.to_sources(first, unused);
+    line.to_sources(last, unused);
+#pragma unroll
+    for (int j = 0; j < N; ++j) {
+      // Indices move by at most 1, so only an unbroken run gets as far as either of these.
+      const Index distance = last[j] - first[j];
+      const bool forwards = distance == steps[j];
+      const bool in_pad = !forwards & (distance == line.slope * steps[j]);
+      phase[j] += in_pad ? rows.cell().length.divisor : 0;
+      const Index window = offset[j] + first[j] * line.stride + patterns[phase[j]].start;
+      offset[j] = forwards | in_pad ? window : kNoSource<Index>;
     }
   }
 
@@ -144,17 +177,23 @@ RowsKernel plan_shuffles(const RemapLayout& layout) {
   const int64_t phases = layout.axes.back().length();
   if (phases > kMaxPhases) return {};
   const std::vector<ByteSource> cell = byte_sources(layout, layout.rank() - 1);
-  const int64_t stride = layout.axes[layout.rank() - 2].in_stride;
+  const Axis& line = layout.axes[layout.rank() - 2];
   ShuffleTable table{};
-  table.phases = phases;
-  for (int64_t phase = 0; phase < phases; ++phase) {
-    if (!make_pattern(cell, stride, phase * layout.item, layout.item, table.patterns[phase]))
-      return {};
-  }
+  const auto add_patterns = [&](int64_t stride) {
+    for (int64_t phase = 0; phase < phases; ++phase) {
+      Pattern& pattern = table.patterns[table.count++];
+      if (!make_pattern(cell, stride, phase * layout.item, layout.item, pattern)) return false;
+    }
+    return true;
+  };
+  if (!add_patterns(line.in_stride)) return {};
+  table.reads_pads =
+      has_wide_pads(line, cell.size()) &&
+      (line.mode == Mode::wrap || add_patterns(line.mode == Mode::edge ? 0 : -line.in_stride));
   return {layout.item == 1   ? make_rows_kernel<ShuffleReader, uint8_t>(layout, table)
           : layout.item == 2 ? make_rows_kernel<ShuffleReader, uint16_t>(layout, table)
                              : make_rows_kernel<ShuffleReader, uint32_t>(layout, table),
-          edge_units(layout, false)};
+          edge_units(layout, table.reads_pads)};
 }
 
 }  // namespace pyops::cuda

@@ -1,11 +1,12 @@
-// The remap kernel for a batch of small cells, such as the planes of a late convolution layer.
+// The remap kernel for small cells, such as short rows or the planes of a late convolution layer. A
+// cell is the block that some inner axes make up.
 //
-// A block brings a tile of whole cells into shared memory with 16-byte copies, rearranges it there
-// a unit per lane, and writes it with 16-byte stores. A thread keeps to the same few places of a
-// cell, so it looks their sources up once for all the tile's cells, of which there are at least
-// two.
+// A block brings the sources of a tile of cells into shared memory with 16-byte copies, rearranges
+// them there a unit per lane, and writes them with 16-byte stores. A thread keeps to the same few
+// places of a cell, so it finds their sources once for all its cells.
 
 #include <algorithm>
+#include <optional>
 
 #include "core/arithmetic.h"
 #include "cuda/axis_map.cuh"
@@ -16,93 +17,119 @@
 namespace pyops::cuda {
 namespace {
 
-// Threads are spread over a group of cells, and then step from group to group.
-constexpr int kGroupUnits = kBlockThreads * kUnitsPerThread;
+// A unit's source is at the sum of its cell's start, an address in shared memory, and its place's
+// offset. Either is this if it takes the fill value, which has the lowest address.
+constexpr int32_t kFillMark = -(1 << 28);
 
-// The most positions, summed over a group's axes, whose offsets a block keeps in a table.
-constexpr int kTableEntries = 768;
-
-// A position that takes the fill value adds this, which no real offset comes near.
-constexpr uint32_t kFillMark = 1 << 28;
-
-// Sizes are in units, but for the last.
+// Sizes are in units, unless they say bytes.
 struct StagedArgs {
   uint4 fill;
-  const char* in;  // the lowest address of the first cell's source
+  const char* in;  // the input's lowest address
   char* out;
   int64_t cells;
-  uint32_t tile_cells;  // a multiple of group_cells
-  uint32_t group_cells;
-  uint32_t in_stride;
-  uint32_t in_span;  // of one cell
+  int64_t in_bytes;
+  uint32_t tile_cells;
+  uint32_t group_cells;  // that the block's threads take at once
+  uint32_t in_span;      // of one cell
   uint32_t out_cell;
-  uint32_t in_shared_bytes;
-  AxisMaps<uint32_t, kFewAxes> maps;  // of a group
+  uint32_t in_stride;         // if the sources follow each other, and are copied as one run
+  Divider<uint32_t> slot;     // otherwise the vectors that each is given
+  Divider<uint32_t> team;     // the threads that share a cell
+  uint32_t sources_at_bytes;  // after the fill value and the cells' starts
+  uint32_t results_at_bytes;
+  AxisMaps<uint32_t, kFewAxes> inner;
+  AxisMaps<uint32_t, kFewAxes> outer;  // unless in_stride serves
 };
 
-// Notes, axis after axis, the bytes that each position adds to a source's offset.
+__device__ __forceinline__ int32_t address_of(const char* shared) {
+  return __cvta_generic_to_shared(shared);
+}
+
 template <class Unit>
-__device__ __forceinline__ void fill_table(const AxisMaps<uint32_t, kFewAxes>& maps,
-                                           uint32_t* table) {
-#pragma unroll 1
-  for (int k = 0; k < maps.rank; ++k) {
-    const AxisMap<uint32_t>& axis = maps.axes[k];
-    for (uint32_t position = threadIdx.x; position < axis.length.divisor;
-         position += kBlockThreads) {
-      uint32_t index[1] = {position};
-      uint32_t fill[1] = {0};
-      axis.to_sources(index, fill);
-      table[position] = fill[0] ? kFillMark : index[0] * axis.stride * uint32_t{sizeof(Unit)};
-    }
-    table += axis.length.divisor;
+__device__ __forceinline__ void stage_run(const StagedArgs& args, int64_t first, uint32_t cells,
+                                          char* shared, int32_t* starts) {
+  const Unit* const in = reinterpret_cast<const Unit*>(args.in) + first * args.in_stride;
+  const uint32_t at = args.sources_at_bytes + misalignment(in, kVectorBytes);
+  start_staging(reinterpret_cast<Unit*>(shared + at), in,
+                (cells - 1) * args.in_stride + args.in_span);
+  for (uint32_t cell = threadIdx.x; cell < cells; cell += kBlockThreads) {
+    starts[cell] = address_of(shared + at) + cell * args.in_stride * sizeof(Unit);
   }
 }
 
-// `in` and `out` count bytes from `shared`, which begins with the fill value.
+// Copies the aligned vectors around each cell's source to its slot.
 template <class Unit>
-__device__ __forceinline__ void rearrange(const StagedArgs& args, const uint32_t* table,
-                                          char* shared, uint32_t in, uint32_t out, uint32_t cells) {
-  constexpr int N = kUnitsPerThread;
+__device__ __forceinline__ void stage_cells(const StagedArgs& args, uint32_t first, uint32_t cells,
+                                            char* shared, int32_t* starts) {
   constexpr uint32_t kSize = sizeof(Unit);
-  const uint32_t group = args.group_cells * args.out_cell;
-  const uint32_t lane = threadIdx.x % kWarpThreads;
-  for (uint32_t start = (threadIdx.x - lane) * N; start < group; start += kGroupUnits) {
-    uint32_t rest[N];
-    uint32_t from[N];
+  // The results' room is free until the sources have arrived.
+  uint32_t* const offsets = reinterpret_cast<uint32_t*>(shared + args.results_at_bytes);
+  const Unit* const in = reinterpret_cast<const Unit*>(args.in);
+  for (uint32_t cell = threadIdx.x; cell < cells; cell += kBlockThreads) {
+    uint32_t offset[1];
+    args.outer.locate({first + cell}, offset);
+    offsets[cell] = offset[0];
+    const uint32_t slot = args.sources_at_bytes + cell * args.slot.divisor * kVectorBytes;
+    starts[cell] = offset[0] == kNoSource<uint32_t>
+                       ? kFillMark
+                       : address_of(shared + slot + misalignment(in + offset[0], kVectorBytes));
+  }
+  __syncthreads();
+  uint4* const slots = reinterpret_cast<uint4*>(shared + args.sources_at_bytes);
+  for (uint32_t k = threadIdx.x; k < cells * args.slot.divisor; k += kBlockThreads) {
+    uint32_t cell = k;
+    const uint32_t part = args.slot.split(cell);
+    const uint32_t offset = offsets[cell];
+    const int32_t ahead = part * kVectorBytes - misalignment(in + offset, kVectorBytes);
+    if ((offset == kNoSource<uint32_t>) | (ahead >= int32_t(args.in_span * kSize))) continue;
+    const int64_t at = int64_t{offset} * kSize + ahead;
+    if ((at >= 0) & (at + kVectorBytes <= args.in_bytes)) {
+      __pipeline_memcpy_async(slots + k, args.in + at, kVectorBytes);
+      continue;
+    }
+#pragma unroll 1
+    for (uint32_t j = 0; j < kUnitsPerVector<Unit>; ++j) {
+      const uint64_t byte = at + j * kSize;
+      reinterpret_cast<Unit*>(slots + k)[j] =
+          load_if(byte < args.in_bytes, reinterpret_cast<const Unit*>(args.in + byte));
+    }
+  }
+  __pipeline_commit();
+}
+
+template <class Unit>
+__device__ __forceinline__ void rearrange(const StagedArgs& args, const char* shared,
+                                          const int32_t* starts, Unit* results, uint32_t cells) {
+  constexpr int N = kUnitsPerThread;
+  const uint32_t team = args.team.divisor;
+  for (uint32_t k = threadIdx.x; k < args.group_cells * team; k += kBlockThreads) {
+    uint32_t cell = k;
+    const uint32_t member = args.team.split(cell);
+    uint32_t place[N];
+    uint32_t offset[N];
+    int32_t from[N];
+    // A thread with fewer places moves its first again.
 #pragma unroll
     for (int j = 0; j < N; ++j) {
-      rest[j] = start + j * kWarpThreads + lane;
-      from[j] = in + args.maps.origin * kSize;
+      place[j] = member + j * team < args.out_cell ? member + j * team : member;
     }
-    const uint32_t* entries = table;
-#pragma unroll 1
-    for (int k = 0; k < args.maps.rank; ++k) {
-      const Divider<uint32_t> length = args.maps.axes[k].length;
-#pragma unroll
-      for (int j = 0; j < N; ++j) from[j] += entries[length.split(rest[j])];
-      entries += length.divisor;
-    }
-    uint32_t step[N];
+    args.inner.locate(place, offset);
 #pragma unroll
     for (int j = 0; j < N; ++j) {
-      const bool fill = from[j] >= kFillMark / 2;
-      step[j] = fill ? 0 : args.group_cells * args.in_stride * kSize;
-      from[j] = fill ? 0 : from[j];
+      from[j] = offset[j] == kNoSource<uint32_t> ? kFillMark : int32_t(offset[j] * sizeof(Unit));
     }
-    // In the last tile a group may run past the cells. It stays inside the shared memory.
-    Unit* to = reinterpret_cast<Unit*>(shared + out) + start + lane;
-#pragma unroll 1
-    for (uint32_t cell = 0; cell < cells; cell += args.group_cells, to += group) {
+    Unit* to = results + cell * args.out_cell;
+#pragma unroll 4
+    for (; cell < cells; cell += args.group_cells, to += args.group_cells * args.out_cell) {
+      const int32_t start = starts[cell];
       Unit units[N];
 #pragma unroll
       for (int j = 0; j < N; ++j) {
-        units[j] = *reinterpret_cast<const Unit*>(shared + from[j]);
-        from[j] += step[j];
+        const uint32_t source = max(start + from[j], address_of(shared));
+        units[j] = *static_cast<const Unit*>(__cvta_shared_to_generic(source));
       }
 #pragma unroll
-      for (int j = 0; j < N; ++j) {
-        if (rest[j] == 0) to[j * kWarpThreads] = units[j];  // else the place is past the group
-      }
+      for (int j = 0; j < N; ++j) to[place[j]] = units[j];
     }
   }
 }
@@ -111,62 +138,99 @@ template <class Unit>
 __global__ void __launch_bounds__(kBlockThreads)
     remap_staged(const __grid_constant__ StagedArgs args) {
   extern __shared__ uint4 tile[];
-  __shared__ uint32_t table[kTableEntries];
+  char* const shared = reinterpret_cast<char*>(tile);
+  int32_t* const starts = reinterpret_cast<int32_t*>(tile + 1);
   const int64_t first = int64_t{blockIdx.x} * args.tile_cells;
   const uint32_t cells =
       args.cells - first < args.tile_cells ? args.cells - first : args.tile_cells;
-  const Unit* const in = reinterpret_cast<const Unit*>(args.in) + first * args.in_stride;
   Unit* const out = reinterpret_cast<Unit*>(args.out) + first * args.out_cell;
-  char* const shared = reinterpret_cast<char*>(tile);
-  const uint32_t in_at = sizeof args.fill + misalignment(in, kVectorBytes);
-  const uint32_t out_at = sizeof args.fill + args.in_shared_bytes + misalignment(out, kVectorBytes);
-  Unit* const in_copy = reinterpret_cast<Unit*>(shared + in_at);
-  Unit* const out_copy = reinterpret_cast<Unit*>(shared + out_at);
+  Unit* const results =
+      reinterpret_cast<Unit*>(shared + args.results_at_bytes + misalignment(out, kVectorBytes));
 
-  start_staging(in_copy, in, (cells - 1) * args.in_stride + args.in_span);
+  if (args.outer.rank == 0) {
+    stage_run<Unit>(args, first, cells, shared, starts);
+  } else {
+    stage_cells<Unit>(args, first, cells, shared, starts);
+  }
   if (threadIdx.x == 0) tile[0] = args.fill;
-  fill_table<Unit>(args.maps, table);
   finish_staging();
-  rearrange<Unit>(args, table, shared, in_at, out_at, cells);
+  rearrange(args, shared, starts, results, cells);
   __syncthreads();
   for_run(
-      out, cells * args.out_cell, [&](uint32_t k) { out[k] = out_copy[k]; },
+      out, cells * args.out_cell, [&](uint32_t k) { out[k] = results[k]; },
       [&](uint32_t k) {
-        *reinterpret_cast<uint4*>(out + k) = *reinterpret_cast<const uint4*>(out_copy + k);
+        *reinterpret_cast<uint4*>(out + k) = *reinterpret_cast<const uint4*>(results + k);
       });
 }
 
-int64_t cell_entries(const RemapLayout& layout) {
-  int64_t entries = 0;
-  for (int k = 1; k < layout.rank(); ++k) entries += layout.axes[k].length();
-  return entries;
+// The tiles for cells that begin at some axis.
+struct Tiling {
+  int first_axis;
+  bool is_one_run;
+  int64_t source_bytes;  // the room for a cell's
+  int64_t tile_cells;
+  int64_t team;
+  int64_t group_cells;
+  double cost;  // instructions per unit
+};
+
+std::optional<Tiling> tiling_from(const RemapLayout& layout, int first_axis) {
+  const Axis& batch = layout.axes[0];
+  const int64_t units = layout.out_items(first_axis);
+  const int64_t out_bytes = units * layout.item;
+  const int64_t span = layout.source_span(first_axis).size();
+  // The whole span is read, so it must not be mostly gaps.
+  if (span == 0 || span > 2 * out_bytes || out_bytes > kStagedTileBytes) return {};
+  Tiling tiling{};
+  tiling.first_axis = first_axis;
+  tiling.is_one_run = first_axis == 1 && !batch.padded() && batch.in_stride >= 0 &&
+                      batch.in_stride <= 2 * out_bytes;
+  if (!tiling.is_one_run && (out_bytes < kVectorBytes || !fits_32_bits(layout))) return {};
+  tiling.source_bytes = tiling.is_one_run
+                            ? std::max(batch.in_stride, span)
+                            : rounded_up(span + kVectorBytes - layout.item, kVectorBytes);
+  const int64_t most_cells =
+      kStagedTileBytes / (tiling.source_bytes + out_bytes + int64_t{sizeof(int32_t)});
+  if (most_cells < 2) return {};
+  tiling.team = divide_up(units, kUnitsPerThread);
+  tiling.group_cells = std::clamp<int64_t>(kBlockThreads / tiling.team, 1, most_cells);
+  const int64_t rounds = most_cells / tiling.group_cells;
+  tiling.tile_cells = rounds * tiling.group_cells;
+  const double per_place = kStagedMoveCost + kAxisCost * (layout.rank() - first_axis) / rounds;
+  const double per_cell =
+      tiling.is_one_run ? 0 : kAxisCost * (first_axis + 1 + 2 * tiling.source_bytes / kVectorBytes);
+  tiling.cost = (per_place * tiling.team * kUnitsPerThread + per_cell) / units;
+  return tiling;
 }
 
 class StagedKernel final : public RemapKernel {
  public:
-  explicit StagedKernel(const RemapLayout& layout) : lowest_(layout.source_span(1).low) {
+  StagedKernel(const RemapLayout& layout, const Tiling& tiling)
+      : lowest_(layout.source_span().low) {
     const int64_t unit = layout.item;
-    args_.cells = layout.axes[0].extent;
-    args_.in_stride = layout.axes[0].in_stride / unit;
-    args_.in_span = layout.source_span(1).size() / unit;
-    args_.out_cell = layout.out_items(1);
-    const int64_t cell_bytes = (std::max(args_.in_stride, args_.in_span) + args_.out_cell) * unit;
-    const int64_t most_cells = kStagedTileBytes / cell_bytes;
-    const int64_t free_entries = kTableEntries - cell_entries(layout);
-    args_.group_cells =
-        std::clamp<int64_t>(kGroupUnits / args_.out_cell, 1, std::min(most_cells, free_entries));
-    args_.tile_cells = most_cells - most_cells % args_.group_cells;
-
-    RemapLayout group = layout;
-    group.axes[0].extent = args_.group_cells;
-    args_.maps = AxisMaps<uint32_t, kFewAxes>(group, args_.group_cells == 1 ? 1 : 0);
-
-    const auto room = [&](int64_t units) {
-      return (divide_up(units * unit, kVectorBytes) + 1) * kVectorBytes;
+    args_.in_bytes = layout.source_span().size();
+    args_.out_cell = layout.out_items(tiling.first_axis);
+    args_.cells = layout.out_items() / args_.out_cell;
+    args_.tile_cells = tiling.tile_cells;
+    args_.group_cells = tiling.group_cells;
+    args_.in_span = layout.source_span(tiling.first_axis).size() / unit;
+    args_.team = Divider<uint32_t>(tiling.team);
+    args_.inner = AxisMaps<uint32_t, kFewAxes>(layout, tiling.first_axis);
+    if (tiling.is_one_run) {
+      args_.in_stride = layout.axes[0].in_stride / unit;
+    } else {
+      RemapLayout outer = layout;
+      outer.axes.resize(tiling.first_axis);
+      args_.outer = AxisMaps<uint32_t, kFewAxes>(outer);
+      args_.slot = Divider<uint32_t>(tiling.source_bytes / kVectorBytes);
+    }
+    const auto room = [&](int64_t cell_bytes) {
+      return rounded_up(tiling.tile_cells * cell_bytes, kVectorBytes) + kVectorBytes;
     };
-    args_.in_shared_bytes = room((args_.tile_cells - 1) * args_.in_stride + args_.in_span);
-    grid_ = {divide_up(args_.cells, args_.tile_cells), kBlockThreads,
-             kVectorBytes + args_.in_shared_bytes + room(args_.tile_cells * args_.out_cell)};
+    args_.sources_at_bytes = room(sizeof(int32_t));
+    args_.results_at_bytes = args_.sources_at_bytes + room(tiling.source_bytes);
+    grid_ = {divide_up(args_.cells, tiling.tile_cells), kBlockThreads,
+             args_.results_at_bytes + room(args_.out_cell * unit)};
     kernel_ = visit_unit(unit, [](auto tag) { return remap_staged<typename decltype(tag)::type>; });
   }
 
@@ -188,17 +252,14 @@ class StagedKernel final : public RemapKernel {
 }  // namespace
 
 RemapKernelPointer plan_staged(const RemapLayout& layout) {
-  if (layout.rank() < 2 || layout.rank() > kFewAxes) return nullptr;
-  const Axis& batch = layout.axes[0];
-  const int64_t in_bytes = std::max(batch.in_stride, layout.source_span(1).size());
-  // The whole span is read, so it must not be mostly gaps.
-  const bool compact = in_bytes <= 2 * batch.out_stride;
-  if (batch.padded() || batch.in_stride < 0 || !compact ||
-      2 * (in_bytes + batch.out_stride) > kStagedTileBytes ||
-      cell_entries(layout) >= kTableEntries) {
-    return nullptr;
+  if (layout.rank() > kFewAxes) return nullptr;
+  std::optional<Tiling> best;
+  for (int axis = 1; axis < layout.rank(); ++axis) {
+    const std::optional<Tiling> tiling = tiling_from(layout, axis);
+    if (tiling && (!best || tiling->cost < best->cost)) best = tiling;
   }
-  return std::make_unique<StagedKernel>(layout);
+  if (!best) return nullptr;
+  return std::make_unique<StagedKernel>(layout, *best);
 }
 
 }  // namespace pyops::cuda

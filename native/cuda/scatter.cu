@@ -12,8 +12,8 @@ constexpr int kThreadGroupBlock = 128;
 
 struct ScatterArgs {
   Divider<uint32_t> slots;
-  uint32_t
-      slices;  // of a group's picks; with several, their sums go to partial[slice][group][slot]
+  // Of a group's picks. With several, their sums go to partial[slice][group][slot].
+  uint32_t slices;
   uint64_t slice_picks;
   uint32_t rows;            // the groups that a warp takes as one
   Divider<uint32_t> picks;  // of a group, if those are several
@@ -26,8 +26,8 @@ template <class Sum>
 __global__ void __launch_bounds__(kThreadGroupBlock)
     scatter_by_thread(const __grid_constant__ ScatterArgs args) {
   constexpr int N = kPicksPerThread;
-  constexpr int kPitch =
-      kWarpThreads + 1;  // so that a slot's lanes and a lane's slots both spread over banks
+  // So that a slot's lanes and a lane's slots both spread over banks.
+  constexpr int kPitch = kWarpThreads + 1;
   extern __shared__ uint4 memory[];
   const Scatter& scatter = args.scatter;
   const uint32_t slots = args.slots.divisor;
@@ -203,8 +203,8 @@ class ScatterLauncher final : public Launcher {
     const int64_t slots = layout.rule.extent;
     const int64_t groups = layout.groups();
     const int64_t bytes = slots * sizeof(Sum);
-    const bool is_sparse =
-        4 * layout.picks() <= slots && groups >= kManyGroups && rows_follow(layout);
+    const bool is_sparse = (4 * layout.picks() <= slots || layout.picks() == 1) &&
+                           groups >= kManyGroups && rows_follow(layout);
     if (bytes <= kThreadGroupBytes && !is_sparse &&
         (groups >= kManyGroups || layout.picks() <= kWarpThreads)) {
       kernel_ = scatter_by_thread<Sum>;
@@ -255,7 +255,7 @@ class ScatterLauncher final : public Launcher {
 
 std::unique_ptr<const Launcher> plan_indexed(const ScatterLayout& layout) {
   const bool wide = layout.dtype.size == 8;
-  const int64_t bytes = layout.rule.extent * (wide ? 8 : 4);
+  const int64_t bytes = layout.rule.extent * layout.dtype.sum_size();
   if (bytes > kMostWarpGroupBytes) {
     if (auto blocks = plan_block_scatter(layout)) return blocks;
   }

@@ -17,11 +17,9 @@ constexpr int64_t kSumsMargin = 3 * sizeof(uint4);
 // Whether neighbouring groups can be taken as one: dx is dense, and picks lie in a table. A group
 // of one slot has no stride to go on by.
 inline bool rows_follow(const ScatterLayout& layout) {
-  const auto is_table = [](const ScatterLayout::Walks& walks) {
-    return walks.groups.steps.size() == 1 && walks.picks.steps.size() == 1;
-  };
   return layout.rule.extent > 1 && layout.dx.all.is_dense(layout.dtype.size) &&
-         is_table(layout.grad) && is_table(layout.index);
+         layout.picks_evenly_spaced() && layout.grad.groups.steps.size() == 1 &&
+         layout.index.groups.steps.size() == 1;
 }
 
 struct Scatter {
@@ -46,7 +44,7 @@ struct Scatter {
         groups(layout.groups()),
         picks(layout.picks()),
         slot_stride(layout.dx.picks.steps[0].stride),
-        evenly_spaced(layout.grad.picks.steps.size() == 1 && layout.index.picks.steps.size() == 1),
+        evenly_spaced(layout.picks_evenly_spaced()),
         grad_step(layout.grad.picks.steps[0].stride),
         index_step(layout.index.picks.steps[0].stride),
         dx_groups(layout.dx.groups),

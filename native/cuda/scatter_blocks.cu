@@ -14,6 +14,9 @@ namespace {
 
 constexpr int N = kUnitsPerThread;
 
+// The driver takes this much shared memory for each block.
+constexpr int64_t kBlockReserveBytes = 1 << 10;
+
 // A bid is the number of the attempt, above the pick's place in its round counted backwards.
 constexpr int kPlaceBits = 12;
 static_assert(N * kMostBlockThreads == 1 << kPlaceBits);
@@ -127,12 +130,10 @@ __global__ void __launch_bounds__(kMostBlockThreads, 1)
   write_sums(out, sums, count);
 }
 
-int64_t sum_size(const ScatterLayout& layout) { return std::max(layout.dtype.size, 4); }
-
 // The parts that a row is cut into, given the most bytes of sums that a block may have. Smaller
 // tiles overlap better, so there are more parts while reading the picks again costs little.
 int64_t parts_for(const ScatterLayout& layout, int64_t most_bytes) {
-  const int64_t bytes = layout.rule.extent * sum_size(layout);
+  const int64_t bytes = layout.rule.extent * layout.dtype.sum_size();
   const int64_t cheap =
       layout.rule.extent * layout.dtype.size / (kRescanCostBytes * layout.picks());
   return std::max(divide_up(bytes, most_bytes),
@@ -156,7 +157,7 @@ class TileLauncher final : public Launcher {
     args.scatter.bind(operands);
     args.part_slots = divide_up(layout_.rule.extent, parts_for(layout_, room - room / 6));
     args.parts = Divider<uint32_t>(divide_up(layout_.rule.extent, args.part_slots));
-    const int64_t bytes = args.part_slots * sum_size(layout_);
+    const int64_t bytes = args.part_slots * layout_.dtype.sum_size();
     const int64_t wanted =
         std::max(bytes / kMostTileBytesPerThread,
                  std::min(bytes / kLeastTileBytesPerThread, layout_.picks() / (2 * N)));
@@ -167,6 +168,13 @@ class TileLauncher final : public Launcher {
     while (tags < std::min<int64_t>(kTagsPerBidder * bidders, args.part_slots) &&
            2 * tags * kTagBytes + bytes <= room) {
       tags *= 2;
+    }
+    const auto resident = [&](int64_t count) {
+      return (most_shared_bytes() + kBlockReserveBytes) /
+             (count * kTagBytes + bytes + kSumsMargin + kBlockReserveBytes);
+    };
+    for (const int64_t fewer : {tags / 2, tags / 4}) {
+      if (resident(tags) < std::min(resident(fewer), kEnoughScatterBlocks)) tags = fewer;
     }
     args.tag_mask = tags - 1;
     launch(kernel_,
@@ -184,8 +192,8 @@ class TileLauncher final : public Launcher {
 
 std::unique_ptr<const Launcher> plan_block_scatter(const ScatterLayout& layout) {
   const bool fits = layout.dx.picks.is_dense(layout.dtype.size) && layout.rule.extent < INT32_MAX &&
-                    layout.grad.picks.steps.size() == 1 && layout.index.picks.steps.size() == 1 &&
-                    layout.picks() > 0 && layout.picks() <= kMostPicks;
+                    layout.picks_evenly_spaced() && layout.picks() > 0 &&
+                    layout.picks() <= kMostPicks;
   if (!fits) return nullptr;
   const int64_t parts = parts_for(layout, kNominalTileBytes);
   const int64_t most_rescans = layout.deterministic ? kRescansToBeatSort : kRescansToBeatAtomics;

@@ -33,9 +33,14 @@ constexpr double kFewEdgeUnits = 0.25;
 constexpr double kManyEdgeWords = 0.75;
 constexpr double kManyEdgeBytes = 8;
 
-// A staged tile's input and output together. With its table that is the 48 KiB that a block has by
-// default. Tiles of 28 KiB lost 19 points on uint8 planes of 64 x 64.
+// A staged tile's input and output together, of which a multiprocessor holds five. Tiles of 28 KiB
+// lost 19 points on uint8 planes of 64 x 64.
 constexpr int64_t kStagedTileBytes = 44 << 10;
+
+// Rough counts of instructions, by which its cell is chosen: to move a unit, and to map a position
+// along one axis.
+constexpr double kStagedMoveCost = 5;
+constexpr double kAxisCost = 12;
 
 // Rows that are not whole packs go in packs from this many on; one pack of each is then an edge.
 constexpr int kPacksPerRow = 8;
@@ -50,9 +55,15 @@ constexpr int64_t kFoldTermsPerThread = 16;  // of pad's statistics
 constexpr int64_t kMaxPartialSums = (1 << 20) / sizeof(double);
 
 // A thread's cells of a fold's tile, and the tiles over which it spreads the cost of finding them.
-// 32 tiles gained nothing.
+// 128 tiles gained nothing.
 constexpr int kFoldCellsPerThread = 8;
-constexpr int64_t kFoldStepsPerBlock = 8;
+constexpr int64_t kFoldStepsPerBlock = 32;
+
+// A tile's runs in memory are this long, if they can be, before it prefers the summed axes.
+constexpr int64_t kFoldRunCells = 1024;
+
+// The fold's blocks that an H100 holds. A few slices make whole waves of these.
+constexpr int64_t kResidentFoldBlocks = 3 * 132;
 
 // pad's gradient sums in double precision if a cell may have more sources than this.
 constexpr int64_t kMostSingleTerms = 4 << 10;
@@ -65,6 +76,17 @@ constexpr int64_t kMostStagedRowBytes = 4 << 10;
 // Tiles of 14 KiB lost up to 30 points. Longer cells, such as channels, are rows of their own.
 constexpr int64_t kUnpadTileBytes = 28 << 10;
 constexpr int64_t kMostStagedCellBytes = 128;
+
+// Whole padded blocks, and the sums of their first fold, are staged if less than this share of
+// their cells has one source. A multiprocessor of an H100 holds two of the larger tiles, which gain
+// up to 34 points on planes that do not fit the smaller.
+constexpr double kMostFoldedPlainShare = 0.65;
+constexpr int64_t kFoldedTileBytes = 44 << 10;
+constexpr int64_t kMostFoldedTileBytes = 110 << 10;
+
+// With more source rows than this to a row, they are summed before the line is folded: float64
+// planes of 6 rows with pads of 3 then reach 90%, not 64%.
+constexpr double kMostSourcesPerStagedRow = 1.6;
 
 // A cell with more sources than this is summed an axis at a time, or by a whole block. Asking for
 // an edge row's later sources gains 14 points on float32 planes with pads of 42 rows.
@@ -112,6 +134,10 @@ constexpr int64_t kLeastScatterTileBytes = 16 << 10;
 constexpr int64_t kMostTileBytesPerThread = 256;
 constexpr int64_t kLeastTileBytesPerThread = 192;
 
+// Up to three quarters of the tags are given up if a multiprocessor then holds more blocks, and has
+// fewer than this. That gains 8 to 13 points on float16.
+constexpr int64_t kEnoughScatterBlocks = 4;
+
 // Fewer tags mean more attempts. A round that needs more than this many has crowded slots.
 constexpr int64_t kTagsPerBidder = 4;
 constexpr int kAttemptsBeforeMerging = 6;
@@ -139,6 +165,12 @@ PYOPS_INLINE constexpr StripShape strip_shape(int element_size, int reach, bool 
   if (backward) return {reach <= kShortReach || element_size == 8 ? 8 : 16, 128};
   return element_size == 2 ? StripShape{16, 256} : StripShape{8, 512};
 }
+
+// The half types are bound by their arithmetic backwards, so wide windows walk longer strips, cut
+// until there are this many. That gains 20 points; float32 loses 10 by it.
+constexpr int64_t kWalksToFillDevice = 512 << 10;
+constexpr int kWalkThreads = 128;
+constexpr int kWalkChannels = 8;
 
 // Packs that a lane loads before it computes, in lrn with channels last. Doubles run out of
 // registers, and lose 15 points backwards with two.

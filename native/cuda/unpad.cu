@@ -2,6 +2,7 @@
 // of one cell, in double precision.
 
 #include <algorithm>
+#include <utility>
 
 #include "cuda/unpad.cuh"
 
@@ -80,14 +81,11 @@ double most_terms(const Axis& axis) {
 bool suits_tuned_kernels(const UnpadLayout& layout) {
   constexpr int64_t kLimit = INT32_MAX - (1 << 20);
   const int64_t size = layout.dtype.size;
-  int64_t dx_bytes = size;
-  for (auto axis = layout.axes.rbegin(); axis != layout.axes.rend(); ++axis) {
-    if (axis->extent > 1 && axis->in_stride != dx_bytes) return false;
-    if (axis->out_stride < 0 || axis->length() > kLimit / 2) return false;
-    dx_bytes *= axis->extent;
+  for (const Axis& axis : layout.axes) {
+    if (axis.out_stride < 0 || axis.length() > kLimit / 2) return false;
   }
-  return layout.axes.back().out_stride == size &&
-         std::max(dx_bytes, layout.grad_reach()) / size <= kLimit;
+  return layout.has_dense_dx() && layout.axes.back().out_stride == size &&
+         std::max(layout.count(), layout.grad_reach() / size) <= kLimit;
 }
 
 class UnpadLauncher final : public Launcher {
@@ -109,6 +107,8 @@ class UnpadLauncher final : public Launcher {
   void run(char* const* given, const Context& context) const override {
     const DeviceScope scope(context.device);
     char* const operands[] = {given[0] + dx_offset_, given[1] + grad_offset_};
+    if (in_large_tiles_ && most_shared_bytes() > kMostFoldedTileBytes + kSectorBytes)
+      return in_large_tiles_->run(operands, context);
     if (in_tiles_) return in_tiles_->run(operands, context);
     if (rows_ && misalignment(operands[0], sizeof(uint4)) == 0)
       return rows_->run(operands, context);
@@ -124,30 +124,40 @@ class UnpadLauncher final : public Launcher {
 
  private:
   void choose_tuned_kernel(const UnpadLayout& layout) {
-    int padded_axes = 0;
     double terms = 1;
-    double line_terms = 1;  // along the innermost padded axis
+    // Along the innermost padded axis, and those outside it.
+    double line_terms = 1;
+    double line_growth = 1;
+    double row_sources = 1;
     for (const Axis& axis : layout.axes) {
-      padded_axes += axis.padded();
-      terms *= most_terms(axis);
-      if (axis.padded()) line_terms = most_terms(axis);
+      if (!axis.padded()) continue;
+      line_terms = most_terms(axis);
+      terms *= line_terms;
+      row_sources *= std::exchange(line_growth, static_cast<double>(axis.length()) / axis.extent);
     }
     const Axis& last = layout.axes.back();
     const bool is_plain = line_terms == 1;
     const bool sums_suit = !is_plain && (last.padded() || layout.axes.end()[-2].padded()) &&
                            std::max(line_terms, terms / line_terms) <= kMostSingleTerms;
-    // The staged kernel is slow where many rows have several sources, as in volumes. Halves lose
-    // more in the other kernel, and doubles have time to spare.
-    const bool is_mixed =
-        (padded_axes > 2 && layout.dtype.size == 4) || terms > kMostTermsPerThread;
-    if (sums_suit && is_mixed) in_tiles_ = plan_unpad_sums(layout);
+    const bool is_mixed = row_sources > kMostSourcesPerStagedRow || terms > kMostTermsPerThread;
+    const bool blocks_suit = !is_plain && terms <= kMostSingleTerms;
+    const bool has_long_rows = last.extent * layout.dtype.size > kMostStagedRowBytes;
+    const bool is_mostly_border = layout.plain_share() < kMostFoldedPlainShare && !has_long_rows;
+    if (blocks_suit && (is_mixed || is_mostly_border)) {
+      in_tiles_ = plan_unpad_blocks(layout, kFoldedTileBytes);
+      if (!in_tiles_) in_large_tiles_ = plan_unpad_blocks(layout, kMostFoldedTileBytes);
+    }
+    if (!in_tiles_ && sums_suit && is_mixed) in_tiles_ = plan_unpad_sums(layout);
     if (!in_tiles_ && terms <= kMostSingleTerms) in_tiles_ = plan_unpad_staged(layout);
     const bool is_short = last.extent * layout.dtype.size < kLongCellBytes;
+    if (!in_tiles_ && blocks_suit && is_short)
+      in_tiles_ = plan_unpad_blocks(layout, kFoldedTileBytes);
     if (!in_tiles_ && sums_suit && is_short) in_tiles_ = plan_unpad_sums(layout);
     const double row_terms = has_long_ends(last) ? terms / line_terms : terms;
     if (!in_tiles_ && row_terms <= kMostSingleTerms) rows_ = plan_unpad_rows(layout);
   }
 
+  std::unique_ptr<const Launcher> in_large_tiles_;  // for the devices that can hold one
   std::unique_ptr<const Launcher> in_tiles_;
   std::unique_ptr<const Launcher> rows_;
   int64_t dx_offset_;

@@ -150,7 +150,7 @@ __global__ void __launch_bounds__(kBlockThreads, 4)
 
 std::unique_ptr<const Launcher> plan_unpad_sums(const UnpadLayout& layout) {
   const int64_t size = layout.dtype.size;
-  const int64_t sum_size = std::max<int64_t>(size, sizeof(float));
+  const int64_t sum_size = layout.dtype.sum_size();
   const Axis& last = layout.axes.back();
   const bool has_cells = layout.axes.size() > 1 && !last.padded();
   const int64_t cell = has_cells ? last.extent : 1;

@@ -24,6 +24,7 @@ struct RowArgs {
   Divider<uint64_t> channels;
   uint32_t round_cells;     // that a warp writes in one round
   uint32_t round_channels;  // the same, modulo the channels
+  uint32_t row_starts;      // a bit for each multiple of the channels
   uint32_t halo_lanes;
   int before;
   int after;
@@ -68,16 +69,16 @@ __device__ __forceinline__ void store_pack(char* array, int64_t at, int64_t coun
 // A lane's place in its row. Only if kRagged may a row end inside a pack.
 template <int N, bool kRagged>
 struct RowPlace {
-  int channel[N];
-  int channels;
+  static constexpr uint32_t kOwn = kMaxReach;
 
-  __device__ __forceinline__ RowPlace(int first, int count) : channels(count) {
-    channel[0] = first;
-#pragma unroll
-    for (int i = 1; i < N; ++i) {
-      channel[i] = kRagged && channel[i - 1] + 1 == count ? 0 : channel[i - 1] + 1;
-    }
-  }
+  // Bit kOwn + i says that cell i begins a row, for the pack's cells and their neighbours. Several
+  // bits become predicates in one instruction.
+  uint32_t starts;
+
+  // `pattern` has a bit for each multiple of the channels.
+  __device__ __forceinline__ RowPlace(uint32_t channel, uint32_t channels, uint32_t pattern)
+      : starts(channel < kOwn ? pattern << (kOwn - channel)
+                              : pattern << min(kOwn + channels - channel, 31u)) {}
 
   // Sums the cells of each window. The whole warp calls this together.
   template <class F>
@@ -87,24 +88,28 @@ struct RowPlace {
     F* const own = line + kMaxReach;
 #pragma unroll
     for (int i = 0; i < N; ++i) sums[i] = own[i] = cells[i];
+    uint32_t cut = 0;  // the cells whose rows do not reach as far as d
 #pragma unroll
     for (int d = 1; d <= kMaxReach; ++d) {
       if (d > before) continue;
+      cut |= starts >> (kOwn + 1 - d);
       const F passed = __shfl_up_sync(kWholeWarp, cells[(N - d % N) % N], (d + N - 1) / N);
-      own[-d] = kRagged || channel[0] >= d ? passed : 0;
+      own[-d] = kRagged || !(cut & 1) ? passed : 0;
 #pragma unroll
       for (int i = 0; i < N; ++i) {
-        if (!kRagged || channel[i] >= d) sums[i] += own[i - d];
+        if (!kRagged || !(cut >> i & 1)) sums[i] += own[i - d];
       }
     }
+    cut = 0;
 #pragma unroll
     for (int d = 1; d <= kMaxReach; ++d) {
       if (d > after) continue;
+      cut |= starts >> (kOwn + d);
       const F passed = __shfl_down_sync(kWholeWarp, cells[(d - 1) % N], (d + N - 1) / N);
-      own[N - 1 + d] = kRagged || channel[N - 1] < channels - d ? passed : 0;
+      own[N - 1 + d] = kRagged || !(cut >> (N - 1) & 1) ? passed : 0;
 #pragma unroll
       for (int i = 0; i < N; ++i) {
-        if (!kRagged || channel[i] < channels - d) sums[i] += own[i + d];
+        if (!kRagged || !(cut >> i & 1)) sums[i] += own[i + d];
       }
     }
   }
@@ -136,7 +141,7 @@ __global__ void __launch_bounds__(kBlockThreads)
   uint32_t channel = args.channels.remainder(start + kWarpThreads * N * args.channels.divisor);
 #pragma unroll
   for (int round = 0; round < kRounds; ++round) {
-    const RowPlace<N, kRagged> place(channel, channels);
+    const RowPlace<N, kRagged> place(channel, channels, args.row_starts);
     const int64_t at = start + round * args.round_cells;
     const auto cell = [](Loaded<T> pack, int i) {
       return number_cast<F>(bit_cast<Pack<T, N>>(pack).cells[i]);
@@ -178,6 +183,7 @@ class RowsLauncher final : public Launcher {
         divide_up(layout.backward ? layout.before + layout.after : layout.reach(), N);
     args_.round_cells = (kWarpThreads - 2 * args_.halo_lanes) * N;
     args_.round_channels = args_.round_cells % layout.channels;
+    for (int64_t bit = 0; bit < 32; bit += layout.channels) args_.row_starts |= 1u << bit;
     args_.before = layout.before;
     args_.after = layout.after;
     args_.math = WindowMath<Computed<T>>(layout);

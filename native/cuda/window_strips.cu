@@ -20,10 +20,61 @@ struct StripArgs {
   Divider<uint32_t> extents[kAxes - 1];
   Divider<uint32_t> strips;
   uint32_t pixels;  // these and the innermost axis count packs
+  int strip_channels;
   int channels;
   int before;
   int after;
   WindowMath<F> math;
+};
+
+// A thread's cells of one operand, counted from the strip's first channel.
+template <class Cell>
+struct Column {
+  char* first;
+  int32_t stride;
+
+  __device__ __forceinline__ Cell* at(int i) const {
+    return reinterpret_cast<Cell*>(first + int64_t{i} * stride);
+  }
+
+  __device__ __forceinline__ void advance(int channels) { first += int64_t{channels} * stride; }
+
+  // Gives zeros outside channels [low, high).
+  template <int kLead, int N>
+  __device__ __forceinline__ void load(Cell (&cells)[N], int low, int high) const {
+#pragma unroll
+    for (int j = 0; j < N; ++j) {
+      const int i = j - kLead;
+      cells[j] = load_number_if<Cell>(i < 0 ? i >= low : i < high, at(i));
+    }
+  }
+};
+
+// A thread's pixel, and the first channel of its strip.
+template <class F>
+struct Strip {
+  const StripArgs<F>& args;
+  int start;
+  bool exists;
+  uint32_t index[kAxes];
+
+  __device__ __forceinline__ explicit Strip(const StripArgs<F>& given) : args(given) {
+    uint32_t pixel = blockIdx.x;
+    start = args.strips.split(pixel) * args.strip_channels;
+    pixel = pixel * blockDim.x + threadIdx.x;
+    exists = pixel < args.pixels;
+    index[0] = args.extents[0].split(pixel);
+    index[1] = args.extents[1].split(pixel);
+    index[2] = pixel;
+  }
+
+  template <class Cell>
+  __device__ __forceinline__ Column<Cell> column(int k, int channel) const {
+    char* first = args.operands[k] + int64_t{channel} * args.channel_strides[k];
+#pragma unroll
+    for (int axis = 0; axis < kAxes; ++axis) first += index[axis] * args.strides[axis][k];
+    return {first, args.channel_strides[k]};
+  }
 };
 
 // Adds to each sum the other cells of its window, which reaches H at most. The cells have a halo on
@@ -42,27 +93,6 @@ __device__ __forceinline__ void add_neighbours(const F (&cells)[M], F (&sums)[N]
   }
 }
 
-// A thread's cells of one operand, counted from the strip's first channel.
-template <class Cell>
-struct Column {
-  char* first;
-  int32_t stride;
-
-  __device__ __forceinline__ Cell* at(int i) const {
-    return reinterpret_cast<Cell*>(first + int64_t{i} * stride);
-  }
-
-  // Gives zeros outside channels [low, high).
-  template <int kLead, int N>
-  __device__ __forceinline__ void load(Cell (&cells)[N], int low, int high) const {
-#pragma unroll
-    for (int j = 0; j < N; ++j) {
-      const int i = j - kLead;
-      cells[j] = load_number_if<Cell>(i < 0 ? i >= low : i < high, at(i));
-    }
-  }
-};
-
 // A thread has P neighbouring pixels, and windows reach kReach channels at most. If kAll is not 0,
 // one strip of that length holds all the channels, and so needs no halo.
 template <class T, int P, int kReach, bool kBackward, int kAll = 0>
@@ -76,17 +106,10 @@ __global__ void __launch_bounds__(strip_shape(sizeof(T), kReach, kBackward).thre
   constexpr int kLead = kBackward ? H : 0;  // windows outside the strip that reach into it
   constexpr int kWindows = N + 2 * kLead;
 
-  uint32_t pixel = blockIdx.x;
-  const int start = args.strips.split(pixel) * N;
-  pixel = pixel * kShape.threads + threadIdx.x;
-  if (pixel >= args.pixels) return;
-  const uint32_t inner = args.extents[0].split(pixel);
-  const uint32_t middle = args.extents[1].split(pixel);
-  const auto first = [&](int k) {
-    return args.operands[k] + inner * args.strides[0][k] + middle * args.strides[1][k] +
-           pixel * args.strides[2][k] + int64_t{start} * args.channel_strides[k];
-  };
-  const auto column = [&](int k) { return Column<Cell>{first(k), args.channel_strides[k]}; };
+  const Strip<F> strip(args);
+  if (!strip.exists) return;
+  const int start = strip.start;
+  const auto column = [&](int k) { return strip.template column<Cell>(k, start); };
   const int before = args.before;
   const int after = args.after;
   const int left = args.channels - start;
@@ -140,8 +163,7 @@ __global__ void __launch_bounds__(strip_shape(sizeof(T), kReach, kBackward).thre
         results[i][p] = x[H + i] * quick_power<T>(scales[i], args.math.exponent);
       }
       if (args.operands[WindowLayout::kThird] != nullptr) {
-        const Column<F> out{first(WindowLayout::kThird),
-                            args.channel_strides[WindowLayout::kThird]};
+        const Column<F> out = strip.template column<F>(WindowLayout::kThird, start);
 #pragma unroll
         for (int i = 0; i < N; ++i) store_if(i < left, out.at(i) + p, scales[i]);
       }
@@ -150,6 +172,84 @@ __global__ void __launch_bounds__(strip_shape(sizeof(T), kReach, kBackward).thre
   const Column<Cell> out = column(WindowLayout::kResult);
 #pragma unroll
   for (int i = 0; i < N; ++i) store_if(i < left, out.at(i), rounded_pack<P, T>(results[i]));
+}
+
+// The gradient on a long strip, in rounds of C windows. What a round shares with the next stays in
+// registers, so no window is computed twice. Its results lie H channels behind its windows.
+template <class T, int P, int H>
+__global__ void __launch_bounds__(kWalkThreads, 4)
+    window_walks(const __grid_constant__ StripArgs<Computed<T>> args) {
+  using F = Computed<T>;
+  using Cell = Pack<T, P>;
+  constexpr int C = kWalkChannels;
+  const Strip<F> strip(args);
+  if (!strip.exists) return;
+  const int end = min(strip.start + args.strip_channels, args.channels);
+  const int windows_end = min(end + H, args.channels);
+  const int inputs_end = min(end + 2 * H, args.channels);
+  int window = max(strip.start - H, 0);
+  auto inputs = strip.template column<Cell>(WindowLayout::kX, window + H);
+  auto grads = strip.template column<Cell>(WindowLayout::kThird, window);
+  auto out = strip.template column<Cell>(WindowLayout::kResult, window - H);
+
+  Cell lead[2 * H], next_x[C], next_grads[C];
+#pragma unroll
+  for (int j = 0; j < 2 * H; ++j) {
+    const uint32_t channel = window - H + j;
+    lead[j] = load_number_if<Cell>(channel < inputs_end, inputs.at(j - 2 * H));
+  }
+  inputs.template load<0>(next_x, 0, inputs_end - window - H);
+  grads.template load<0>(next_grads, 0, windows_end - window);
+  // These begin at the first result, and the terms H before it.
+  F x[P][2 * H + C], weighed[P][H + C] = {}, terms[P][2 * H + C] = {};
+#pragma unroll
+  for (int j = 0; j < 2 * H * P; ++j) x[j % P][j / P] = number_cast<F>(lead[j / P].cells[j % P]);
+
+#pragma unroll 1
+  for (; window - H < end; window += C, out.advance(C)) {
+#pragma unroll
+    for (int j = 0; j < C * P; ++j) {
+      x[j % P][2 * H + j / P] = number_cast<F>(next_x[j / P].cells[j % P]);
+      weighed[j % P][H + j / P] = number_cast<F>(next_grads[j / P].cells[j % P]);
+    }
+    inputs.advance(C);
+    grads.advance(C);
+    inputs.template load<0>(next_x, 0, inputs_end - window - C - H);
+    grads.template load<0>(next_grads, 0, windows_end - window - C);
+
+    F results[C][P];
+#pragma unroll
+    for (int p = 0; p < P; ++p) {
+      F sums[C];
+#pragma unroll
+      for (int i = 0; i < C; ++i) sums[i] = x[p][H + i] * x[p][H + i];
+      add_neighbours<H>(x[p], sums, args.before, args.after,
+                        [](F cell, F sum) { return fma(cell, cell, sum); });
+#pragma unroll
+      for (int i = 0; i < C; ++i) {
+        const F scale = args.math.scale(sums[i]);
+        weighed[p][H + i] *= quick_power<T>(scale, args.math.exponent);
+        const F term = weighed[p][H + i] * quick_quotient<T>(x[p][H + i], scale);
+        terms[p][2 * H + i] = i < windows_end - window ? term : 0;
+      }
+#pragma unroll
+      for (int i = 0; i < C; ++i) sums[i] = terms[p][H + i];
+      add_neighbours<H>(terms[p], sums, args.after, args.before,
+                        [](F term, F sum) { return sum + term; });
+#pragma unroll
+      for (int i = 0; i < C; ++i)
+        results[i][p] = args.math.gradient(x[p][i], weighed[p][i], sums[i]);
+#pragma unroll
+      for (int j = 0; j < 2 * H; ++j) x[p][j] = x[p][j + C], terms[p][j] = terms[p][j + C];
+#pragma unroll
+      for (int j = 0; j < H; ++j) weighed[p][j] = weighed[p][j + C];
+    }
+#pragma unroll
+    for (int i = 0; i < C; ++i) {
+      const uint32_t in_strip = window - H + i - strip.start;
+      store_if(in_strip < end - strip.start, out.at(i), rounded_pack<P, T>(results[i]));
+    }
+  }
 }
 
 template <class T, int P>
@@ -163,22 +263,16 @@ class Strips {
       for (int k = 0; k < kOperands; ++k) args_.strides[axis][k] = given.strides[k] * pack;
     }
     std::copy_n(layout.channel_strides.begin(), kOperands, args_.channel_strides);
-    const int reach = layout.reach() <= kShortReach ? kShortReach : kMaxReach;
-    const StripShape shape = strip_shape(sizeof(T), reach, layout.backward);
-    args_.strips = Divider<uint32_t>(divide_up(layout.channels, shape.channels));
     args_.pixels = layout.pixels.count / P;
     args_.channels = layout.channels;
     args_.before = layout.before;
     args_.after = layout.after;
     args_.math = WindowMath<Computed<T>>(layout);
-    grid_ = {divide_up(args_.pixels, shape.threads) * args_.strips.divisor, shape.threads};
-    kernel_ = reach == kShortReach ? choose<kShortReach>(layout.backward)
-                                   : choose<kMaxReach>(layout.backward);
-    if (!layout.backward || layout.channels > shape.channels) return;
-    kernel_ = layout.channels <= 4   ? window_strips<T, P, kMaxReach, true, 4>
-              : layout.channels <= 8 ? window_strips<T, P, kMaxReach, true, 8>
-                                     : window_strips < T,
-    P, kMaxReach, true, sizeof(T) == 8 ? 8 : 16 > ;
+    if (layout.reach() <= kShortReach) {
+      layout.backward ? choose<kShortReach, true>() : choose<kShortReach, false>();
+    } else {
+      layout.backward ? choose<kMaxReach, true>() : choose<kMaxReach, false>();
+    }
   }
 
   void launch(char* const* operands, void* stream) const {
@@ -190,9 +284,39 @@ class Strips {
  private:
   using Args = StripArgs<Computed<T>>;
 
-  template <int H>
-  static auto choose(bool backward) {
-    return backward ? window_strips<T, P, H, true> : window_strips<T, P, H, false>;
+  void use(void (*kernel)(Args), int threads, int64_t strip_channels) {
+    kernel_ = kernel;
+    args_.strip_channels = strip_channels;
+    args_.strips = Divider<uint32_t>(divide_up(args_.channels, strip_channels));
+    grid_ = {divide_up(args_.pixels, threads) * args_.strips.divisor, threads};
+  }
+
+  // Uses the first of these lengths that holds all the channels, if one does.
+  template <bool kBackward, int... kAll>
+  bool use_one_strip() {
+    constexpr int kThreads = strip_shape(sizeof(T), kMaxReach, kBackward).threads;
+    return ((args_.channels <= kAll &&
+             (use(window_strips<T, P, kMaxReach, kBackward, kAll>, kThreads, kAll), true)) ||
+            ...);
+  }
+
+  template <int kReach, bool kBackward>
+  void choose() {
+    constexpr StripShape kShape = strip_shape(sizeof(T), kReach, kBackward);
+    if constexpr (kBackward && sizeof(T) < 8) {
+      if (use_one_strip<true, 4, 8, 12, 16>()) return;
+    } else if constexpr (kBackward) {
+      if (use_one_strip<true, 4, 8>()) return;
+    } else if constexpr (kIsHalf<T>) {
+      if (use_one_strip<false, 4, 8, 12>()) return;
+    }
+    if constexpr (kBackward && kIsHalf<T> && kReach > kShortReach) {
+      const int64_t strips = std::clamp<int64_t>(kWalksToFillDevice / args_.pixels, 1,
+                                                 divide_up(args_.channels, kShape.channels));
+      use(window_walks<T, P, kReach>, kWalkThreads, divide_up(args_.channels, strips));
+    } else {
+      use(window_strips<T, P, kReach, kBackward>, kShape.threads, kShape.channels);
+    }
   }
 
   Args args_{};
@@ -221,9 +345,8 @@ class StripsLauncher final : public Launcher {
   void run(char* const* operands, const Context& context) const override {
     const DeviceScope scope(context.device);
     const auto aligned = [](const char* at) { return misalignment(at, kPack * sizeof(T)) == 0; };
-    has_packs_&& std::all_of(operands, operands + kOperands, aligned)
-        ? packed_.launch(operands, context.stream)
-        : single_.launch(operands, context.stream);
+    const bool packed = has_packs_ && std::all_of(operands, operands + kOperands, aligned);
+    packed ? packed_.launch(operands, context.stream) : single_.launch(operands, context.stream);
   }
 
  private:
