@@ -28,12 +28,11 @@ struct WindowLayout {
   int operand_count() const { return static_cast<int>(pixels.operands.size()); }
   int64_t reach() const { return before > after ? before : after; }
 
-  // Whether in the result neighbouring pixels lie closer together than neighbouring channels.
-  bool has_planes() const {
-    const int64_t step = channel_strides[kResult];
-    return pixels.count > 1 &&
-           (channels == 1 || std::abs(pixels.axes[0].strides[kResult]) < std::abs(step));
+  // Whether in the result an axis's pixels lie closer together than neighbouring channels.
+  bool lies_inside_channels(const MapLayout::SharedAxis& axis) const {
+    return channels == 1 || std::abs(axis.strides[kResult]) < std::abs(channel_strides[kResult]);
   }
+  bool has_planes() const { return pixels.count > 1 && lies_inside_channels(pixels.axes[0]); }
 };
 
 }  // namespace pyops

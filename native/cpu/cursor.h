@@ -57,6 +57,10 @@ class Cursor {
     }
   }
 
+  void skip(int64_t cells) {
+    for (int64_t some; cells > 0; cells -= some) advance(some = cells < run_ ? cells : run_);
+  }
+
  private:
   const Walk::Step* steps_;
   int rank_;

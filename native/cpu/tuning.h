@@ -95,7 +95,4 @@ constexpr int64_t kWindowHaloCells = 4 << 10;
 constexpr int64_t kWindowPieceCells = 768;
 constexpr int64_t kHalosPerBatch = 4;
 
-// With fewer channels than this, lrn reads even a channels-last array as planes, a cell at a time.
-constexpr int64_t kFewChannels = 24;
-
 }  // namespace pyops::cpu

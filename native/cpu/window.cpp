@@ -10,42 +10,53 @@ namespace {
 // Rows of a multiple of this keep the vectors in the buffers aligned, and have no ragged end.
 constexpr int64_t kAlignedCells = 32;
 
-Walk walk_from(const MapLayout& pixels, size_t first_axis, int operand) {
+// Of the pixels' axes, a line spans the first `whole`, and `taken` cells of the next.
+Walk stream_walk(const WindowLayout& layout, int operand, size_t whole, int64_t taken) {
   ArrayLayout array;
   AxisList order;
-  for (size_t k = pixels.axes.size(); k-- > first_axis;) {
+  const auto add = [&](int64_t extent, int64_t stride) {
     order.push_back(array.rank());
-    array.shape.push_back(pixels.axes[k].extent);
-    array.strides.push_back(pixels.axes[k].strides[operand]);
+    array.shape.push_back(extent);
+    array.strides.push_back(stride);
+  };
+  const auto& axes = layout.pixels.axes;
+  for (size_t k = axes.size(); k-- > whole;) {
+    const int64_t step = k == whole ? taken : 1;
+    add(divide_up(axes[k].extent, step), axes[k].strides[operand] * step);
   }
+  add(layout.channels, layout.channel_strides[operand]);
+  if (taken > 1) add(taken, axes[whole].strides[operand]);
+  for (size_t k = whole; k-- > 0;) add(axes[k].extent, axes[k].strides[operand]);
   return {array, order};
 }
 
 }  // namespace
 
 WindowStream::WindowStream(const WindowLayout& given) : layout(given) {
-  const MapLayout::SharedAxis& inner = layout.pixels.axes[0];
-  const bool has_planes =
-      layout.has_planes() || (layout.channels < kFewChannels && inner.extent > layout.channels);
-  const int64_t plane = has_planes ? inner.extent : 1;
-  const int64_t others = std::max<int64_t>(layout.before + layout.after, 1);
-  const int64_t rows = layout.has_planes() ? others : std::max(others, layout.channels);
-  columns = divide_up(plane, divide_up(plane, divide_up(kWindowHaloCells, rows)));
-  if (columns < plane && columns > kWindowBlockCells) columns = rounded_up(columns, kAlignedCells);
-  lines_per_plane = divide_up(plane, columns);
-  last_columns = plane - (lines_per_plane - 1) * columns;
-  gap = layout.reach() * columns;
-  pitch = gap + layout.channels * columns;
-  count = layout.pixels.count / plane * lines_per_plane * pitch;
-  piece = rounded_up(kWindowPieceCells, columns);
-  batch = rounded_up(std::min(count, kHalosPerBatch * std::max(halo(), piece)), piece);
-  for (int k = 0; k < layout.operand_count(); ++k) {
-    const int64_t step = layout.channel_strides[k];
-    const int64_t column_step = has_planes ? inner.strides[k] : step;
-    const bool one_row = lines_per_plane == 1 && step == columns * column_step;
-    operands.push_back({walk_from(layout.pixels, has_planes, k), columns * column_step,
-                        one_row ? 1 : layout.channels, step, column_step});
+  const auto& axes = layout.pixels.axes;
+  const auto is_in_plane = [&](size_t k) {
+    return k < axes.size() && layout.lies_inside_channels(axes[k]);
+  };
+  const int64_t most = divide_up(kWindowHaloCells, std::max<int64_t>(halo(), 1));
+  size_t whole = 0;
+  while (is_in_plane(whole) && axes[whole].extent <= most / columns)
+    columns *= axes[whole++].extent;
+  int64_t taken = 1;
+  last_columns = columns;
+  piece = kWindowPieceCells;
+  if (is_in_plane(whole)) {
+    const int64_t extent = axes[whole].extent;
+    taken = divide_up(extent, divide_up(extent, most / columns));
+    if (taken > kWindowBlockCells) taken = rounded_up(taken, kAlignedCells);
+    lines_per_plane = divide_up(extent, taken);
+    last_columns *= extent - (lines_per_plane - 1) * taken;
+    columns *= taken;
+    piece = rounded_up(piece, columns);
   }
+  for (int k = 0; k < layout.operand_count(); ++k) {
+    walks.push_back(stream_walk(layout, k, whole, taken));
+  }
+  batch = rounded_up(std::min(count(), kHalosPerBatch * std::max(halo(), piece)), piece);
 }
 
 int64_t WindowStream::buffer_cells() const {
@@ -57,7 +68,7 @@ void WindowStream::run(char* const* pointers) const {
   const int64_t cell_bytes = layout.dtype.sum_size();
   // One more block lets the kernel align them.
   const int64_t size = (kWindowBuffers * buffer_cells() + kWindowBlockCells) * cell_bytes;
-  parallel_for_with<char>(count / columns, count * cell_bytes, size,
+  parallel_for_with<char>(count() / columns, count() * cell_bytes, size,
                           [&](int64_t begin, int64_t end, char* buffers) {
                             std::fill_n(buffers, size, 0);
                             kernel(*this, pointers, buffers, begin * columns, end * columns);

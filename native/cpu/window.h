@@ -6,31 +6,21 @@
 namespace pyops::cpu {
 
 // Every layout is seen as one stream of cells in which a channel's neighbours are `columns` away.
-// The stream is a series of lines, each after a gap of zeros that keeps their windows apart. A line
-// is all the channels of one pixel or, where there are planes, of some neighbouring pixels.
+// The stream is a series of lines, at whose ends the windows stop. A line is all the channels of
+// one pixel or, where there are planes, of some neighbouring pixels.
 struct WindowStream {
-  // A line's cells in one operand, as evenly spaced rows of evenly spaced cells.
-  struct Operand {
-    Walk planes;
-    int64_t line_stride;  // within a plane
-    int64_t rows;
-    int64_t row_stride;
-    int64_t cell_stride;
-  };
-
   WindowLayout layout;
-  int64_t columns;
-  int64_t last_columns;  // that a plane's last line really has
-  int64_t lines_per_plane;
-  int64_t gap;
-  int64_t pitch;  // a gap and a line
-  int64_t count;
-  int64_t piece;  // cells that are computed at once
-  int64_t batch;  // cells between two moves of the halo
-  std::vector<Operand> operands;
+  int64_t columns = 1;
+  int64_t last_columns;  // that a plane's last line really has; the others are holes
+  int64_t lines_per_plane = 1;
+  int64_t piece;            // cells that are computed at once
+  int64_t batch;            // cells between two moves of the halo
+  std::vector<Walk> walks;  // of each operand, through the holes too
 
   explicit WindowStream(const WindowLayout& layout);
 
+  int64_t count() const { return walks[0].count; }
+  int64_t line_cells() const { return layout.channels * columns; }
   int64_t halo() const { return (layout.before + layout.after) * columns; }
 
   // A kernel has kWindowBuffers of this many cells.

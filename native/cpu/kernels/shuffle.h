@@ -13,6 +13,12 @@
 
 namespace pyops::cpu::PYOPS_ISA {
 
+#if defined(__SSSE3__) || defined(__aarch64__)
+constexpr bool kHasShuffles = true;
+#else
+constexpr bool kHasShuffles = false;
+#endif
+
 // Writes only the step's own bytes, and reads only their sources.
 PYOPS_INLINE void run_step_exactly(const ShuffleStep& step, char* to, const char* from,
                                    const char* fill) {

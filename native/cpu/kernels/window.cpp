@@ -5,8 +5,8 @@
 
 #include <optional>
 
-#include "cpu/kernels/power.h"
 #include "cpu/kernels/window_stream.h"
+#include "cpu/kernels/window_sums.h"
 
 namespace pyops::cpu::PYOPS_ISA {
 namespace {
@@ -33,18 +33,18 @@ class WindowMath {
       : power_(-stream.layout.beta),
         alpha_(stream.layout.alpha),
         k_(stream.layout.k),
-        slope_(-2 * stream.layout.alpha * stream.layout.beta),
-        columns_(stream.columns),
-        halo_(stream.halo()) {}
+        slope_(-2 * stream.layout.alpha * stream.layout.beta) {}
 
   // Returns whether all the scales are sure to be positive normal numbers. This is a pass of its
   // own because one loop with the power is bound by its latency, and a third slower.
-  __attribute__((noinline)) bool find_scales(const F* x, F* scales, int64_t count) const {
+  __attribute__((noinline)) bool find_scales(const F* x, const WindowSums<F>& given, F* scales,
+                                             int64_t count) const {
+    WindowSums<F> windows = given;
     const WindowMath math = *this;
     Vector totals[2] = {};
     for (int64_t at = 0; at < count; at += 2 * kBlock) {
       Vector sums[2 * N];
-      math.sum(x + at, sums, [](Vector cell) { return cell * cell; });
+      windows.next(x + at, sums, [](Vector cell) { return cell * cell; });
       for (int j = 0; j < 2 * N; ++j) {
         const Vector scale = math.k_ + math.alpha_ * sums[j];
         put(scales + at + j * kLanes, scale);
@@ -87,11 +87,14 @@ class WindowMath {
 
   // Here x and `weighed` begin with the cells of dx, and `terms` with the first of their windows.
   template <class S>
-  __attribute__((noinline)) void combine(const F* x, const F* weighed, const F* terms, S* dx,
-                                         int64_t count, Fetch fetch) const {
-    for_blocks(dx, count, fetch, [=](const WindowMath& math, int64_t at) {
+  __attribute__((noinline)) void combine(const F* x, const F* weighed, const F* terms,
+                                         const WindowSums<F>& given, S* dx, int64_t count,
+                                         Fetch fetch) const {
+    WindowSums<F> windows = given;
+    for_blocks(dx, count, fetch, [=, &windows](const WindowMath& math, int64_t at) {
+      if (at % kBlock != 0) windows.seek(at);
       Vector sums[N];
-      math.sum(terms + at, sums, [](Vector term) { return term; });
+      windows.next(terms + at, sums, [](Vector term) { return term; });
       for (int j = 0; j < N; ++j, at += kLanes) {
         put(dx + at, get(weighed + at) + math.slope_ * get(x + at) * sums[j]);
       }
@@ -127,81 +130,74 @@ class WindowMath {
     }
   }
 
-  template <int M, class Term>
-  PYOPS_INLINE void sum(const F* cells, Vector (&sums)[M], Term term) const {
-    for (int j = 0; j < M; ++j) sums[j] = term(get(cells + j * kLanes));
-    for (int64_t tap = columns_; tap <= halo_; tap += columns_) {
-      for (int j = 0; j < M; ++j) sums[j] += term(get(cells + tap + j * kLanes));
-    }
-  }
-
   Power<F> power_;
   F alpha_;
   F k_;
   F slope_;
-  int64_t columns_;
-  int64_t halo_;
 };
 
 template <class T>
 class WindowTask {
  public:
   WindowTask(const WindowStream& stream, char* const* operands, void* memory)
-      : stream_(stream), math_(stream), operands_(operands), halo_(stream.halo()) {
+      : stream_(stream), math_(stream), table_(stream), operands_(operands), halo_(stream.halo()) {
     char* const bytes = static_cast<char*>(memory);
     buffers_ = reinterpret_cast<F*>(bytes + -reinterpret_cast<uintptr_t>(bytes) % kCacheLineBytes);
   }
 
   void forward(int64_t begin, int64_t end) const {
-    StreamCursor x_cells = cursor(WindowLayout::kX, begin - before());
-    StreamCursor y_cells = cursor(WindowLayout::kResult, begin);
-    std::optional<StreamCursor> scale_cells;
-    if (stream_.operands.size() > WindowLayout::kThird) {
-      scale_cells.emplace(cursor(WindowLayout::kThird, begin));
+    auto x_cells = cursor<T>(WindowLayout::kX, begin - before());
+    auto y_cells = cursor<T>(WindowLayout::kResult, begin);
+    std::optional<StreamCursor<F>> scale_cells;
+    if (stream_.layout.operand_count() > WindowLayout::kThird) {
+      scale_cells.emplace(cursor<F>(WindowLayout::kThird, begin));
     }
     F* const x = buffer(0);
     F* const scales = buffer(1);
-    x_cells.read<T>(x, halo_);
+    x_cells.read(x, halo_);
     in_pieces(end - begin, {x}, [&](int64_t piece, int64_t count) {
-      x_cells.read<T>(x + halo_ + piece, count);
-      const char* const next = x_cells.upcoming();
-      const bool usual = math_.find_scales(x + piece, scales, count);
-      y_cells.produce<T, kBlock>(buffer(2), count, [&](int64_t at, auto* y, int64_t cells) {
+      x_cells.read(x + halo_ + piece, count);
+      const void* const next = x_cells.upcoming();
+      const bool usual = math_.find_scales(x + piece, forwards(y_cells.place()), scales, count);
+      y_cells.template produce<kBlock>(buffer(2), count, [&](int64_t at, auto* y, int64_t cells) {
         math_.normalise(x + piece + before() + at, scales + at, usual, y, cells,
                         {y_cells.ahead(), moved(next, at)});
       });
-      if (scale_cells) scale_cells->write<F>(scales, count);
+      if (scale_cells) scale_cells->write(scales, count);
     });
   }
 
   // The terms run before() ahead of dx, and x a whole halo. A first round only fills the halos.
   void backward(int64_t begin, int64_t end) const {
-    StreamCursor x_cells = cursor(WindowLayout::kX, begin - halo_);
-    StreamCursor grad_cells = cursor(WindowLayout::kThird, begin - halo_ + before());
-    StreamCursor dx_cells = cursor(WindowLayout::kResult, begin);
+    auto x_cells = cursor<T>(WindowLayout::kX, begin - halo_);
+    auto grad_cells = cursor<T>(WindowLayout::kThird, begin - halo_ + before());
+    auto dx_cells = cursor<T>(WindowLayout::kResult, begin);
     F* const x = buffer(0);
     F* const weighed = buffer(1);
     F* const terms = buffer(2);
     F* const scales = buffer(3);
-    x_cells.read<T>(x, halo_);
+    x_cells.read(x, halo_);
     for (const bool writes : {false, true}) {
       in_pieces(
           writes ? end - begin : halo_, {x, weighed, terms}, [&](int64_t piece, int64_t count) {
             const int64_t fresh = halo_ + piece;
-            x_cells.read<T>(x + fresh, count);
-            const char* const next = x_cells.upcoming();
-            const bool usual = math_.find_scales(x + piece, scales, count);
-            grad_cells.consume<T, kBlock>(
-                buffer(4), terms + fresh, count, [&](int64_t at, const auto* grad, int64_t cells) {
+            x_cells.read(x + fresh, count);
+            const void* const next = x_cells.upcoming();
+            const bool usual =
+                math_.find_scales(x + piece, forwards(grad_cells.place()), scales, count);
+            grad_cells.template consume<kBlock>(
+                buffer(4), count, [&](int64_t at, const auto* grad, int64_t cells) {
                   math_.weigh(x + piece + before() + at, scales + at, usual, grad,
                               weighed + fresh + at, terms + fresh + at, cells,
                               {grad_cells.ahead(), moved(next, at)});
                 });
             if (!writes) return;
-            dx_cells.produce<T, kBlock>(buffer(4), count, [&](int64_t at, auto* dx, int64_t cells) {
-              math_.combine(x + piece + at, weighed + fresh - before() + at, terms + piece + at, dx,
-                            cells, {dx_cells.ahead(), x});
-            });
+            const int64_t place = dx_cells.place();
+            dx_cells.template produce<kBlock>(
+                buffer(4), count, [&](int64_t at, auto* dx, int64_t cells) {
+                  math_.combine(x + piece + at, weighed + fresh - before() + at, terms + piece + at,
+                                backwards(place + at), dx, cells, {dx_cells.ahead(), x});
+                });
           });
     }
   }
@@ -210,7 +206,7 @@ class WindowTask {
   using F = Computed<T>;
   static constexpr int kBlock = WindowMath<F>::kBlock;
 
-  static const void* moved(const char* pointer, int64_t cells) {
+  static const void* moved(const void* pointer, int64_t cells) {
     return address_after(pointer, cells * sizeof(T));
   }
 
@@ -229,12 +225,21 @@ class WindowTask {
     }
   }
 
-  StreamCursor cursor(int operand, int64_t position) const {
+  WindowSums<F> forwards(int64_t place) const {
+    return {stream_, table_, stream_.layout.before, place};
+  }
+  WindowSums<F> backwards(int64_t place) const {
+    return {stream_, table_, stream_.layout.after, place};
+  }
+
+  template <class Stored>
+  StreamCursor<Stored> cursor(int operand, int64_t position) const {
     return {stream_, operand, operands_[operand], position};
   }
 
   const WindowStream& stream_;
   WindowMath<F> math_;
+  typename WindowSums<F>::Table table_;
   char* const* operands_;
   int64_t halo_;
   F* buffers_;

@@ -2,163 +2,138 @@
 
 // Moves an operand's cells between memory and the stream of a WindowStream.
 
-#include "cpu/kernels/chunks.h"
+#include "cpu/kernels/runs.h"
 #include "cpu/window.h"
 
 namespace pyops::cpu::PYOPS_ISA {
 
 // The stream is a ring: before its first cell comes its last.
+template <class Stored>
 class StreamCursor {
+  using F = Computed<Stored>;
+
  public:
   StreamCursor(const WindowStream& stream, int operand, char* data, int64_t position)
       : stream_(stream),
-        operand_(stream.operands[operand]),
         data_(data),
-        planes_(operand_.planes, 0),
-        left_(stream.gap) {
-    position = (position % stream.count + stream.count) % stream.count;
-    const int64_t line = position / stream.pitch;
-    planes_.seek(line / stream.lines_per_plane);
-    line_ = line % stream.lines_per_plane;
-    take(position % stream.pitch, [](int64_t, char*, int64_t) {});
+        ahead_(stream.lines_per_plane > 1 ? stream.layout.channel_strides[operand]
+                                          : kPrefetchBytes),
+        place_((position % stream.count() + stream.count()) % stream.count()),
+        cells_(stream.walks[operand], place_),
+        short_runs_(stream.walks[operand]),
+        run_cells_(stream.walks[operand].steps[0].extent) {
+    place_ %= plane_cells();
   }
 
-  // Gaps read as zeros.
-  template <class Stored, class F>
-  void read(F* to, int64_t count) {
-    take(count, [&](int64_t at, const char* from, int64_t cells) {
-      from ? read_run<Stored>(to + at, from, cells) : clear(to + at, cells);
+  // The next cell's place in its plane, which is whole lines.
+  int64_t place() const { return place_; }
+
+  // How far from a cell to prefetch.
+  int64_t ahead() const { return ahead_; }
+
+  // The next cell's address, to prefetch from.
+  const void* upcoming() const { return address_after(data_, cells_.offset()); }
+
+  // Holes read as zeros.
+  __attribute__((noinline)) void read(F* to, int64_t count) {
+    in_parts(count, [&](int64_t at, int64_t cells, bool is_hole) {
+      is_hole ? void(std::fill_n(to + at, cells, F{0})) : read_part(to + at, cells);
     });
   }
 
-  template <class Stored, class F>
-  void write(const F* from, int64_t count) {
-    take(count, [&](int64_t at, char* to, int64_t cells) {
-      if (to != nullptr) write_run<Stored>(to, from + at, cells);
+  __attribute__((noinline)) void write(const F* from, int64_t count) {
+    in_parts(count, [&](int64_t at, int64_t cells, bool is_hole) {
+      if (!is_hole) write_part(from + at, cells);
     });
   }
 
   // Passes the next cells to use(place, pointer, cells), kBlock or more at a time: where they lie
-  // if their runs are long, else by way of `buffer`. Then clears the gaps' places in `derived`.
-  template <class Stored, int kBlock, class F, class Use>
-  PYOPS_INLINE void consume(F* buffer, F* derived, int64_t count, Use use) {
-    const bool in_place = has_long_runs<Stored>(kBlock);
-    if (!in_place) {
-      StreamCursor(*this).read<Stored>(buffer, count);
-      use(0, buffer, std::max<int64_t>(count, kBlock));
+  // if their runs are long, else by way of `buffer`.
+  template <int kBlock, class Use>
+  PYOPS_INLINE void consume(F* buffer, int64_t count, Use use) {
+    if (!has_long_runs(kBlock)) {
+      read(buffer, count);
+      return use(0, buffer, std::max<int64_t>(count, kBlock));
     }
-    take(count, [&](int64_t at, const char* from, int64_t cells) {
-      if (from == nullptr) return clear(derived + at, cells);
-      if (!in_place) return;
-      if (cells >= kBlock) return use(at, reinterpret_cast<const Stored*>(from), cells);
-      read_run<Stored>(buffer, from, cells);
+    in_runs(count, [&](int64_t at, int64_t cells) {
+      if (cells >= kBlock) return use(at, take_run(cells), cells);
+      read_part(buffer, cells);
       use(at, buffer, kBlock);
     });
   }
 
   // Likewise has make(place, pointer, cells) write the next cells.
-  template <class Stored, int kBlock, class F, class Make>
+  template <int kBlock, class Make>
   PYOPS_INLINE void produce(F* buffer, int64_t count, Make make) {
-    if (!has_long_runs<Stored>(kBlock)) {
+    if (!has_long_runs(kBlock)) {
       make(0, buffer, std::max<int64_t>(count, kBlock));
-      return write<Stored>(buffer, count);
+      return write(buffer, count);
     }
-    take(count, [&](int64_t at, char* to, int64_t cells) {
-      if (to == nullptr) return;
-      if (cells >= kBlock) return make(at, reinterpret_cast<Stored*>(to), cells);
+    in_runs(count, [&](int64_t at, int64_t cells) {
+      if (cells >= kBlock) return make(at, take_run(cells), cells);
       make(at, buffer, kBlock);
-      write_run<Stored>(to, buffer, cells);
+      write_part(buffer, cells);
     });
   }
 
-  // How far from a cell to prefetch.
-  int64_t ahead() const { return operand_.rows > 1 ? operand_.row_stride : kPrefetchBytes; }
-
-  // The next cell's address, to prefetch from.
-  const char* upcoming() {
-    while (left_ == 0) next_run();
-    return run_ ? run_ : data_ + planes_.offset() + line_ * operand_.line_stride;
-  }
-
  private:
-  int64_t row_cells() const {
-    return operand_.rows == 1 ? stream_.pitch - stream_.gap : stream_.columns;
-  }
+  int64_t plane_cells() const { return stream_.lines_per_plane * stream_.line_cells(); }
 
-  template <class Stored>
   bool has_long_runs(int block) const {
-    return operand_.cell_stride == sizeof(Stored) && row_cells() >= block * 3 / 2;
+    return cells_.stride() == sizeof(Stored) && run_cells_ >= block * 3 / 2;
   }
 
-  template <class F>
-  static PYOPS_INLINE void clear(F* cells, int64_t count) {
-    std::fill_n(cells, count, F{0});
+  PYOPS_INLINE Stored* take_run(int64_t cells) {
+    char* const first = data_ + cells_.offset();
+    cells_.advance(cells);
+    return reinterpret_cast<Stored*>(first);
   }
 
-  template <class To, class From>
-  static PYOPS_INLINE void move_cells(To* to, const From* from, int64_t count) {
-    if constexpr (std::is_same_v<To, From>) {
-      copy_bytes(reinterpret_cast<char*>(to), reinterpret_cast<const char*>(from),
-                 count * sizeof(To));
-    } else {
-      cast_cells(to, from, count);
-    }
+  __attribute__((noinline)) void read_part(F* to, int64_t count) {
+    read_cells(cells_, short_runs_, data_, ahead_, to, count);
   }
 
-  template <class Stored, class F>
-  __attribute__((noinline)) void read_run(F* to, const char* from, int64_t count) const {
-    const int64_t stride = operand_.cell_stride;
-    if (stride == sizeof(Stored))
-      return move_cells(to, reinterpret_cast<const Stored*>(from), count);
-    for (int64_t k = 0; k < count; ++k) to[k] = number_cast<F>(load<Stored>(from + k * stride));
+  __attribute__((noinline)) void write_part(const F* from, int64_t count) {
+    write_cells<Stored>(cells_, data_, ahead_, from, count);
   }
 
-  template <class Stored, class F>
-  __attribute__((noinline)) void write_run(char* to, const F* from, int64_t count) const {
-    const int64_t stride = operand_.cell_stride;
-    if (stride == sizeof(Stored)) return move_cells(reinterpret_cast<Stored*>(to), from, count);
-    for (int64_t k = 0; k < count; ++k) store(to + k * stride, number_cast<Stored>(from[k]));
-  }
-
-  // Calls visit(cells so far, pointer, cells) for each run; the pointer is null in a gap.
+  // Calls visit(cells so far, cells, is_hole), which has to move the cursor unless it is a hole.
   template <class Visit>
-  PYOPS_INLINE void take(int64_t count, Visit&& visit) {
-    for (int64_t done = 0; done < count;) {
-      while (left_ == 0) next_run();
-      const int64_t cells = std::min(count - done, left_);
-      visit(done, run_, cells);
-      if (run_ != nullptr) run_ += cells * operand_.cell_stride;
-      left_ -= cells;
-      done += cells;
+  PYOPS_INLINE void in_parts(int64_t count, Visit visit) {
+    const int64_t columns = stream_.columns, real_columns = stream_.last_columns;
+    const int64_t last_line = plane_cells() - stream_.line_cells();
+    for (int64_t done = 0, cells; done < count; done += cells) {
+      cells = count - done;
+      bool is_hole = false;
+      if (real_columns < columns && place_ < last_line) {
+        cells = std::min(cells, last_line - place_);
+      } else if (real_columns < columns) {
+        const int64_t column = place_ % columns;
+        is_hole = column >= real_columns;
+        cells = std::min(cells, (is_hole ? columns : real_columns) - column);
+      }
+      visit(done, cells, is_hole);
+      if (is_hole) cells_.skip(cells);
+      if ((place_ += cells) >= plane_cells()) place_ %= plane_cells();
     }
   }
 
-  PYOPS_INLINE void next_run() {
-    const bool is_last = line_ + 1 == stream_.lines_per_plane;
-    const int64_t missing = is_last ? stream_.columns - stream_.last_columns : 0;
-    if (run_ != nullptr && missing > 0) {
-      run_ = nullptr;
-      left_ = missing;
-    } else if (row_ < operand_.rows) {
-      run_ = data_ + planes_.offset() + line_ * operand_.line_stride + row_++ * operand_.row_stride;
-      left_ = row_cells() - missing;
-    } else {
-      if (is_last) planes_.advance(1);
-      line_ = is_last ? 0 : line_ + 1;
-      row_ = 0;
-      run_ = nullptr;
-      left_ = stream_.gap;
-    }
+  template <class Visit>
+  PYOPS_INLINE void in_runs(int64_t count, Visit visit) {
+    in_parts(count, [&](int64_t at, int64_t left, bool is_hole) {
+      for (int64_t cells; !is_hole && left > 0; at += cells, left -= cells) {
+        visit(at, cells = std::min(left, cells_.run()));
+      }
+    });
   }
 
   const WindowStream& stream_;
-  const WindowStream::Operand& operand_;
   char* data_;
-  Cursor planes_;
-  int64_t line_;
-  int64_t row_ = 0;  // the next one
-  char* run_ = nullptr;
-  int64_t left_;
+  int64_t ahead_;
+  int64_t place_;
+  Cursor cells_;
+  ShortRuns<Stored> short_runs_;
+  int64_t run_cells_;
 };
 
 }  // namespace pyops::cpu::PYOPS_ISA

@@ -1,0 +1,137 @@
+#pragma once
+
+// Moves the cells at a cursor to or from a dense buffer, a run at a time.
+
+#include "cpu/cursor.h"
+#include "cpu/kernels/casts.h"
+#include "cpu/kernels/shuffle.h"
+
+namespace pyops::cpu::PYOPS_ISA {
+
+// Packs a walk's runs of at most a cache line.
+template <class Cell>
+class ShortRuns {
+ public:
+  static constexpr int64_t kMostCells = kCacheLineBytes / sizeof(Cell);
+
+  explicit ShortRuns(const Walk& walk)
+      : length_(walk.steps[0].extent), stride_(walk.steps[0].stride) {
+    if (kHasShuffles && walk.steps.size() > 1) plan_shuffle(walk.steps[1].stride);
+  }
+
+  // It may spoil a cache line after the last run.
+  __attribute__((noinline)) void copy(Lines runs) const {
+    if (runs.in_step == 0) {
+      copy_each({runs.to, runs.from, 1, runs.out_step, 0});
+      return repeat_start(runs.to, runs.out_step, runs.count * runs.out_step);
+    }
+    if (const int64_t group = group_; group > 0) {
+      const ShuffleStep step = step_;
+      for (const int64_t least = least_runs_; runs.count >= least; runs.count -= group) {
+        run_step<true>(step, runs.to, runs.from, nullptr);
+        runs.to += group * runs.out_step;
+        runs.from += group * runs.in_step;
+      }
+    }
+    copy_each(runs);
+  }
+
+ private:
+  // A load takes in the bytes between cells. Those can be read if the runs are less than a page
+  // apart, and a later run lies beyond the load.
+  void plan_shuffle(int64_t run_stride) {
+    constexpr int kBytes = ShuffleStep::kBytes, kSize = sizeof(Cell);
+    if (length_ * kSize > kBytes || stride_ < 0 || stride_ > kBytes) return;
+    const int span = (length_ - 1) * stride_ + kSize;
+    if (span > kBytes || run_stride <= 0 || run_stride > kCacheLineBytes) return;
+    const int step = run_stride, run_bytes = length_ * kSize;
+    group_ = std::min(kBytes / run_bytes, (kBytes - span) / step + 1);
+    least_runs_ = divide_up(kBytes - span, step) + 1;
+    uint8_t* control = step_.control;
+    for (int run = 0; run < group_; ++run) {
+      for (int k = 0; k < run_bytes; ++k) *control++ = run * step + k / kSize * stride_ + k % kSize;
+    }
+  }
+
+  PYOPS_INLINE void copy_each(Lines runs) const {
+    if (stride_ == sizeof(Cell)) {
+      for_each_line(runs,
+                    [=](char* to, const char* from) { copy_few_bytes(to, from, runs.out_step); });
+    } else if (stride_ == 0) {
+      for_each_line(runs, [=](char* to, const char* from) {
+        Cell repeated[16 / sizeof(Cell)];
+        std::fill_n(repeated, 16 / sizeof(Cell), load<Cell>(from));
+        std::memcpy(to, repeated, 16);
+        if (runs.out_step <= 16) return;
+        for (int k = 16; k < kCacheLineBytes; k += 16) std::memcpy(to + k, repeated, 16);
+      });
+    } else {
+      for_each_line(runs, [length = length_, stride = stride_](char* to, const char* from) {
+        for (int64_t k = 0; k < length; ++k)
+          store(to + k * sizeof(Cell), load<Cell>(from + k * stride));
+      });
+    }
+  }
+
+  int64_t length_;
+  int64_t stride_;
+  int group_ = 0;  // the runs that one shuffle packs
+  int least_runs_ = 0;
+  ShuffleStep step_{};
+};
+
+// Reads `count` cells, and asks for the memory `ahead` of them. It may spoil a cache line after
+// them.
+template <class Stored, class T>
+PYOPS_INLINE void read_cells(Cursor& cursor, const ShortRuns<Stored>& short_runs, const char* data,
+                             int64_t ahead, T* to, int64_t count) {
+  constexpr bool kConverts = !std::is_same_v<Stored, T>;
+  constexpr int64_t kShort = ShortRuns<Stored>::kMostCells;
+  const int64_t stride = cursor.stride();
+  for (int64_t cells; count > 0; to += cells, count -= cells) {
+    const char* const from = data + cursor.offset();
+    const int64_t length = cursor.run();
+    if (length <= kShort && cursor.runs_to_skip() > 0 && count >= 2 * length) {
+      const uint32_t most = kConverts ? std::min(count, kChunkCells) : count;
+      const int64_t runs = std::min<int64_t>(cursor.runs_to_skip(), most / uint32_t(length));
+      prefetch(from, ahead, std::min(runs * cursor.run_stride(), 2 * kPrefetchBytes));
+      Stored packed[kConverts ? kChunkCells + kShort : 1];
+      char* const target =
+          kConverts ? reinterpret_cast<char*>(packed) : reinterpret_cast<char*>(to);
+      short_runs.copy({target, from, runs, length * int64_t{sizeof(Stored)}, cursor.run_stride()});
+      cells = runs * length;
+      if (kConverts) cast_cells(to, packed, cells);
+      cursor.skip_runs(runs);
+      continue;
+    }
+    cells = std::min(count, length);
+    if (stride == sizeof(Stored)) {
+      prefetch(from, ahead, cells * stride);
+      move_cells(to, reinterpret_cast<const Stored*>(from), cells);
+    } else if (stride == 0) {
+      std::fill_n(to, cells, cast_cell<T>(load<Stored>(from)));
+    } else {
+      for (int64_t k = 0; k < cells; ++k) to[k] = cast_cell<T>(load<Stored>(from + k * stride));
+    }
+    cursor.advance(cells);
+  }
+}
+
+template <class Stored, class T>
+PYOPS_INLINE void write_cells(Cursor& cursor, char* data, int64_t ahead, const T* from,
+                              int64_t count) {
+  const int64_t stride = cursor.stride();
+  for (int64_t cells; count > 0; from += cells, count -= cells) {
+    cells = std::min(count, cursor.run());
+    char* const to = data + cursor.offset();
+    if (stride == sizeof(Stored)) {
+      prefetch(to, ahead, cells * stride);
+      move_cells(reinterpret_cast<Stored*>(to), from, cells);
+    } else {
+      for (int64_t k = 0; k < cells; ++k) store(to + k * stride, cast_cell<Stored>(from[k]));
+    }
+    cursor.advance(cells);
+  }
+}
+
+}  // namespace pyops::cpu::PYOPS_ISA
