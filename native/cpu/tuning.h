@@ -50,7 +50,9 @@ constexpr int64_t kShuffleGroupBytes = 240;
 constexpr int64_t kRepeatBlockBytes = 8 << 10;
 
 // Kernels take cells in chunks whose buffers all fit the L1 cache.
+// The elementwise ones take more of narrow cells, or finding a chunk costs more than moving it.
 constexpr int64_t kChunkCells = 256;
+constexpr int64_t kLeastChunkBytes = 1 << 10;
 
 // A few long sums are cut into slices of at least kSliceCells terms, up to kSlicedTasks in all.
 constexpr int64_t kSliceCells = 32 << 10;

@@ -19,7 +19,16 @@ struct Where {
   static constexpr const char* kName = "where";
   using Stored = T(uint8_t, T, T);
 
-  PYOPS_INLINE T operator()(uint8_t condition, T x, T y) const { return condition != 0 ? x : y; }
+  PYOPS_INLINE T operator()(uint8_t condition, T x, T y) const {
+#ifndef __CUDA_ARCH__
+    // gcc would choose between two structs by a branch.
+    if constexpr (std::is_same_v<T, Bytes16>) {
+      const uint64_t of_x = -uint64_t{condition != 0};
+      return {(x.low & of_x) | (y.low & ~of_x), (x.high & of_x) | (y.high & ~of_x)};
+    }
+#endif
+    return condition != 0 ? x : y;
+  }
 };
 
 template <class T>

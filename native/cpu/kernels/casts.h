@@ -24,31 +24,42 @@ PYOPS_INLINE To cast_cell(From from) {
   return number_cast<To>(from);
 }
 
+// Calls cast(first) for groups of kLanes cells. The last overlaps the one before.
+template <int kLanes, class Cast>
+PYOPS_INLINE void in_groups(int64_t count, Cast cast) {
+#pragma GCC unroll 2
+  for (int64_t k = 0; k < count - kLanes; k += kLanes) cast(k);
+  cast(count - kLanes);
+}
+
 template <class To, class From>
 PYOPS_INLINE void cast_cells(To* __restrict to, const From* __restrict from, int64_t count) {
-  int64_t k = 0;
-#ifdef __AVX512F__
-  if constexpr (std::is_same_v<From, Half> && std::is_same_v<To, float>) {
-    for (; k + 16 <= count; k += 16)
-      store(to + k, _mm512_maskz_cvtph_ps(-1, load<__m256i>(from + k)));
-  } else if constexpr (std::is_same_v<From, float> && std::is_same_v<To, Half>) {
-    for (; k + 16 <= count; k += 16) {
-      store(to + k, _mm512_maskz_cvtps_ph(-1, load<__m512>(from + k), _MM_FROUND_TO_NEAREST_INT));
-    }
-  }
-#endif
 #ifdef __F16C__
+  constexpr int kNearest = _MM_FROUND_TO_NEAREST_INT;
   if constexpr (std::is_same_v<From, Half> && std::is_same_v<To, float>) {
-#pragma GCC unroll 4
-    for (; k + 8 <= count; k += 8) store(to + k, _mm256_cvtph_ps(load<__m128i>(from + k)));
+#ifdef __AVX512F__
+    if (count >= 16)
+      return in_groups<16>(count, [=](int64_t k) {
+        store(to + k, _mm512_maskz_cvtph_ps(-1, load<__m256i>(from + k)));
+      });
+#endif
+    if (count >= 8)
+      return in_groups<8>(
+          count, [=](int64_t k) { store(to + k, _mm256_cvtph_ps(load<__m128i>(from + k))); });
   } else if constexpr (std::is_same_v<From, float> && std::is_same_v<To, Half>) {
-#pragma GCC unroll 4
-    for (; k + 8 <= count; k += 8) {
-      store(to + k, _mm256_cvtps_ph(load<__m256>(from + k), _MM_FROUND_TO_NEAREST_INT));
-    }
+#ifdef __AVX512F__
+    if (count >= 16)
+      return in_groups<16>(count, [=](int64_t k) {
+        store(to + k, _mm512_maskz_cvtps_ph(-1, load<__m512>(from + k), kNearest));
+      });
+#endif
+    if (count >= 8)
+      return in_groups<8>(count, [=](int64_t k) {
+        store(to + k, _mm256_cvtps_ph(load<__m256>(from + k), kNearest));
+      });
   }
 #endif
-  for (; k < count; ++k) to[k] = cast_cell<To>(from[k]);
+  for (int64_t k = 0; k < count; ++k) to[k] = cast_cell<To>(from[k]);
 }
 
 // Likewise, but with no call or loop for a few cells of the same type. For count >= 1.

@@ -9,7 +9,7 @@
 
 namespace pyops::cpu::PYOPS_ISA {
 
-template <class Stored, class T = Computed<Stored>>
+template <class Stored, class T = Computed<Stored>, int64_t kCells = kChunkCells>
 class ChunkReader {
  public:
   // A loop that only moves data runs faster on the processor's own prefetching.
@@ -18,7 +18,7 @@ class ChunkReader {
 
   void seek(int64_t position) { cursor_.seek(position); }
 
-  // The next `count` cells, at most kChunkCells. They are valid until the next call.
+  // The next `count` cells, at most kCells. They are valid until the next call.
   PYOPS_INLINE const T* read(int64_t count) {
     if constexpr (std::is_same_v<Stored, T>) {
       if (cursor_.stride() == sizeof(T) && count <= cursor_.run()) {
@@ -48,10 +48,10 @@ class ChunkReader {
   bool prefetches_;
   const char* repeated_ = nullptr;  // the buffer begins with `repeats_` copies of this cell
   int64_t repeats_ = 0;
-  alignas(64) T buffer_[kChunkCells + kCacheLineBytes / sizeof(T)];
+  alignas(64) T buffer_[kCells + kCacheLineBytes / sizeof(T)];
 };
 
-template <class Stored, class T = Computed<Stored>>
+template <class Stored, class T = Computed<Stored>, int64_t kCells = kChunkCells>
 class ChunkWriter {
  public:
   ChunkWriter(const Walk& walk, char* data, int64_t position)
@@ -62,7 +62,7 @@ class ChunkWriter {
 
   void seek(int64_t position) { cursor_.seek(position); }
 
-  // Calls produce(cells) to make the next `count` cells, at most kChunkCells.
+  // Calls produce(cells) to make the next `count` cells, at most kCells.
   template <class Produce>
   PYOPS_INLINE void write(int64_t count, Produce&& produce) {
     const bool direct =
@@ -90,7 +90,7 @@ class ChunkWriter {
   char* data_;
   bool streams_;
   Streamer streamer_;
-  alignas(64) T buffer_[kChunkCells];
+  alignas(64) T buffer_[kCells];
 };
 
 }  // namespace pyops::cpu::PYOPS_ISA

@@ -10,10 +10,10 @@
 namespace pyops::cpu::PYOPS_ISA {
 namespace {
 
-template <class Functor, class Writer, class... Readers>
+template <class Functor, int64_t kCells, class Writer, class... Readers>
 PYOPS_INLINE void map_chunks(int64_t count, Writer&& writer, Readers&&... readers) {
-  for (; count > 0; count -= kChunkCells) {
-    const int64_t cells = std::min(count, kChunkCells);
+  for (; count > 0; count -= kCells) {
+    const int64_t cells = std::min(count, kCells);
     const auto apply = [&](const auto*... inputs) {
       writer.write(cells, [&](auto* out) {
 // The result may be one of the inputs, but is never shifted against it.
@@ -28,11 +28,14 @@ PYOPS_INLINE void map_chunks(int64_t count, Writer&& writer, Readers&&... reader
 template <class Functor, class... Kept, class... Taken, size_t... kInput>
 void map_range(const MapLayout& layout, char* const* operands, int64_t begin, int64_t end,
                TypeList<Kept...>, TypeList<Taken...>, std::index_sequence<kInput...>) {
-  using Writer = ChunkWriter<typename SignatureOf<typename Functor::Stored>::Result,
-                             typename SignatureOf<Functor>::Result>;
-  map_chunks<Functor>(
-      end - begin, Writer(layout.operands[0].walk, operands[0], begin),
-      ChunkReader<Kept, Taken>(layout.operands[kInput + 1].walk, operands[kInput + 1], begin)...);
+  using Result = typename SignatureOf<Functor>::Result;
+  constexpr int64_t kCells = std::max<int64_t>(
+      kChunkCells, kLeastChunkBytes / std::max({sizeof(Result), sizeof(Taken)...}));
+  using Writer =
+      ChunkWriter<typename SignatureOf<typename Functor::Stored>::Result, Result, kCells>;
+  map_chunks<Functor, kCells>(end - begin, Writer(layout.operands[0].walk, operands[0], begin),
+                              ChunkReader<Kept, Taken, kCells>(layout.operands[kInput + 1].walk,
+                                                               operands[kInput + 1], begin)...);
 }
 
 template <class Functor>

@@ -91,19 +91,22 @@ class Power {
   }
 
   static PYOPS_INLINE Vector minus_three_quarters(Vector base) {
-    const Vector half = root(base);
 #ifdef __AVX2__
     if constexpr (sizeof(F) == 4) {
-      // u is the power -1/4 to 11 bits. One step of Newton's method brings its cube to 1e-6.
+      // u is the power -1/4 to 10 bits, and the result is its cube times (1 - e)^(-3/4). The series
+      // is cut where the rest is under 1e-7.
 #ifdef __AVX512F__
-      const Vector u = _mm512_maskz_rsqrt14_ps(-1, half);
+      const Vector u = _mm512_maskz_rsqrt14_ps(-1, base * _mm512_maskz_rsqrt14_ps(-1, base));
 #else
-      const Vector u = _mm256_rsqrt_ps(half);
+      const Vector u = _mm256_rsqrt_ps(base * _mm256_rsqrt_ps(base));
 #endif
       const Vector square = u * u;
-      return square * u * (2.5f - 1.5f * (half * square));
+      const Vector e = 1 - base * square * square;
+      const Vector cube = square * u;
+      return cube + cube * e * (kLanes == 16 ? Vector{} + 0.75f : 0.75f + 21 / 32.f * e);
     }
 #endif
+    const Vector half = root(base);
     return 1 / (half * root(half));
   }
 

@@ -13,13 +13,33 @@ template <class Cell>
 class ShortRuns {
  public:
   static constexpr int64_t kMostCells = kCacheLineBytes / sizeof(Cell);
+  static constexpr int64_t kMostRead = (2 << 10) / sizeof(Cell);
 
   explicit ShortRuns(const Walk& walk)
-      : length_(walk.steps[0].extent), stride_(walk.steps[0].stride) {
-    if (kHasShuffles && walk.steps.size() > 1) plan_shuffle(walk.steps[1].stride);
+      : length_(walk.steps[0].extent),
+        stride_(walk.steps[0].stride),
+        run_stride_(walk.steps.size() > 1 ? walk.steps[1].stride : 0) {
+    if (kHasShuffles) plan_shuffle();
   }
 
-  // It may spoil a cache line after the last run.
+  // Reads at most kMostRead cells. It may spoil a cache line after them.
+  template <class T>
+  PYOPS_INLINE void read(T* to, const char* from, int64_t count) const {
+    const int64_t bytes = length_ * sizeof(Cell);
+    if constexpr (std::is_same_v<Cell, T>) {
+      copy({reinterpret_cast<char*>(to), from, count, bytes, run_stride_});
+    } else if (length_ >= 8 && stride_ == sizeof(Cell)) {
+      for (int64_t k = 0, length = length_, step = run_stride_; k < count; ++k) {
+        cast_cells(to + k * length, reinterpret_cast<const Cell*>(from + k * step), length);
+      }
+    } else {
+      Cell packed[kMostRead + kMostCells];
+      copy({reinterpret_cast<char*>(packed), from, count, bytes, run_stride_});
+      cast_cells(to, packed, count * length_);
+    }
+  }
+
+ private:
   __attribute__((noinline)) void copy(Lines runs) const {
     if (runs.in_step == 0) {
       copy_each({runs.to, runs.from, 1, runs.out_step, 0});
@@ -36,15 +56,14 @@ class ShortRuns {
     copy_each(runs);
   }
 
- private:
   // A load takes in the bytes between cells. Those can be read if the runs are less than a page
   // apart, and a later run lies beyond the load.
-  void plan_shuffle(int64_t run_stride) {
+  void plan_shuffle() {
     constexpr int kBytes = ShuffleStep::kBytes, kSize = sizeof(Cell);
     if (length_ * kSize > kBytes || stride_ < 0 || stride_ > kBytes) return;
     const int span = (length_ - 1) * stride_ + kSize;
-    if (span > kBytes || run_stride <= 0 || run_stride > kCacheLineBytes) return;
-    const int step = run_stride, run_bytes = length_ * kSize;
+    if (span > kBytes || run_stride_ <= 0 || run_stride_ > kCacheLineBytes) return;
+    const int step = run_stride_, run_bytes = length_ * kSize;
     group_ = std::min(kBytes / run_bytes, (kBytes - span) / step + 1);
     least_runs_ = divide_up(kBytes - span, step) + 1;
     uint8_t* control = step_.control;
@@ -75,38 +94,34 @@ class ShortRuns {
 
   int64_t length_;
   int64_t stride_;
+  int64_t run_stride_;
   int group_ = 0;  // the runs that one shuffle packs
   int least_runs_ = 0;
   ShuffleStep step_{};
 };
 
-// Reads `count` cells, and asks for the memory `ahead` of them. It may spoil a cache line after
-// them.
+// Reads `count` cells, and asks for the memory `ahead` of them, unless that is 0. It may spoil a
+// cache line after them.
 template <class Stored, class T>
 PYOPS_INLINE void read_cells(Cursor& cursor, const ShortRuns<Stored>& short_runs, const char* data,
                              int64_t ahead, T* to, int64_t count) {
-  constexpr bool kConverts = !std::is_same_v<Stored, T>;
-  constexpr int64_t kShort = ShortRuns<Stored>::kMostCells;
   const int64_t stride = cursor.stride();
   for (int64_t cells; count > 0; to += cells, count -= cells) {
     const char* const from = data + cursor.offset();
     const int64_t length = cursor.run();
-    if (length <= kShort && cursor.runs_to_skip() > 0 && count >= 2 * length) {
-      const uint32_t most = kConverts ? std::min(count, kChunkCells) : count;
+    if (length <= short_runs.kMostCells && cursor.runs_to_skip() > 0 && count >= 2 * length) {
+      const uint32_t most = std::min(count, short_runs.kMostRead);
       const int64_t runs = std::min<int64_t>(cursor.runs_to_skip(), most / uint32_t(length));
-      prefetch(from, ahead, std::min(runs * cursor.run_stride(), 2 * kPrefetchBytes));
-      Stored packed[kConverts ? kChunkCells + kShort : 1];
-      char* const target =
-          kConverts ? reinterpret_cast<char*>(packed) : reinterpret_cast<char*>(to);
-      short_runs.copy({target, from, runs, length * int64_t{sizeof(Stored)}, cursor.run_stride()});
-      cells = runs * length;
-      if (kConverts) cast_cells(to, packed, cells);
+      if (ahead != 0)
+        prefetch(from, ahead, std::min(runs * cursor.run_stride(), 2 * kPrefetchBytes));
+      short_runs.read(to, from, runs);
       cursor.skip_runs(runs);
+      cells = runs * length;
       continue;
     }
     cells = std::min(count, length);
     if (stride == sizeof(Stored)) {
-      prefetch(from, ahead, cells * stride);
+      if (ahead != 0) prefetch(from, ahead, cells * stride);
       move_cells(to, reinterpret_cast<const Stored*>(from), cells);
     } else if (stride == 0) {
       std::fill_n(to, cells, cast_cell<T>(load<Stored>(from)));

@@ -35,9 +35,9 @@ class StreamCursor {
   const void* upcoming() const { return address_after(data_, cells_.offset()); }
 
   // Holes read as zeros.
-  __attribute__((noinline)) void read(F* to, int64_t count) {
+  __attribute__((noinline)) void read(F* to, int64_t count, int64_t ahead = 0) {
     in_parts(count, [&](int64_t at, int64_t cells, bool is_hole) {
-      is_hole ? void(std::fill_n(to + at, cells, F{0})) : read_part(to + at, cells);
+      is_hole ? void(std::fill_n(to + at, cells, F{0})) : read_part(to + at, cells, ahead);
     });
   }
 
@@ -52,12 +52,12 @@ class StreamCursor {
   template <int kBlock, class Use>
   PYOPS_INLINE void consume(F* buffer, int64_t count, Use use) {
     if (!has_long_runs(kBlock)) {
-      read(buffer, count);
+      read(buffer, count, ahead_);
       return use(0, buffer, std::max<int64_t>(count, kBlock));
     }
     in_runs(count, [&](int64_t at, int64_t cells) {
       if (cells >= kBlock) return use(at, take_run(cells), cells);
-      read_part(buffer, cells);
+      read_part(buffer, cells, ahead_);
       use(at, buffer, kBlock);
     });
   }
@@ -89,8 +89,8 @@ class StreamCursor {
     return reinterpret_cast<Stored*>(first);
   }
 
-  __attribute__((noinline)) void read_part(F* to, int64_t count) {
-    read_cells(cells_, short_runs_, data_, ahead_, to, count);
+  __attribute__((noinline)) void read_part(F* to, int64_t count, int64_t ahead) {
+    read_cells(cells_, short_runs_, data_, ahead, to, count);
   }
 
   __attribute__((noinline)) void write_part(const F* from, int64_t count) {
