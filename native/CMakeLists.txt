@@ -22,6 +22,7 @@ add_library(pyops SHARED
   cpu/streaming.cpp
   cpu/sweep.cpp
   cpu/unpad.cpp
+  cpu/unpad_blocks.cpp
   cpu/window.cpp
   ops/computed_pad.cpp
   ops/dims.cpp
@@ -73,7 +74,7 @@ endfunction()
 set_source_files_properties(cpu/kernels/window.cpp PROPERTIES
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 
-set(kernels fold gather map remap statistic unpad unpad_lines window)
+set(kernels fold gather map remap statistic unpad unpad_blocks window)
 add_cpu_kernels(baseline "${kernels}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   set(avx2 -mavx2 -mfma -mf16c)

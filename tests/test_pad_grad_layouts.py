@@ -32,6 +32,8 @@ LAYOUTS = {
     "large planes of pixels": ((2, 301, 21, 3), [(0, 0), (1, 1), (2, 2), (0, 0)]),
     "large planes of few rows": ((3, 6, 900), [(0, 0), (3, 3), (4, 4)]),
     "wide pads of large planes": ((2, 31, 21), [(0, 0), (20, 37), (33, 300)]),
+    "rows beyond any block": ((2, 17_001), [(1, 0), (9000, 8001)]),
+    "long planes of short rows": ((2, 2001, 3), [(1, 0), (5, 40), (2, 1)]),
     "volumes": ((2, 4, 5, 16), [(0, 0), (1, 1), (7, 1), (1, 1)]),
 }
 

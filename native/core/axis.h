@@ -29,6 +29,11 @@ struct Axis {
   PYOPS_INLINE bool padded() const { return (before | after) != 0; }
   PYOPS_INLINE bool fills() const { return padded() && mode == Mode::constant; }
 
+  // About the most output cells that read one input cell.
+  double most_terms() const {
+    return 1 + (mode == Mode::edge ? before + after : (before + after + extent - 1) / extent);
+  }
+
   // The distance after which the output repeats, or 0 if it does not. Needs extent >= 2.
   PYOPS_INLINE int64_t period() const {
     switch (mode) {

@@ -10,6 +10,9 @@
 
 namespace pyops {
 
+// float32 does not serve for a sum that may take more additions than this, one after another.
+constexpr int64_t kMostSingleTerms = 4 << 10;
+
 // The positions along one axis of the gradient that add to one index, in rising order. Their
 // distances alternate between two values.
 template <class Index>

@@ -77,10 +77,13 @@ constexpr int64_t kSweepBandBytes = 128 << 10;
 constexpr int64_t kMaxSweptRowCells = 32 << 10;
 constexpr int64_t kSweepStateBytes = 512 << 10;
 
-// pad's gradient sums whole lines if no more than this share of its cells has one source, and a
-// line's sums fit the L2 cache.
-constexpr double kMostPlainShare = 0.6;
-constexpr int64_t kMostLineCells = 16 << 10;
+// pad's gradient folds whole blocks if no more than this share of its cells has one source, or its
+// rows are shorter than this. That is 3 to 5 times as fast on small volumes, and half as fast on
+// long rows with narrow pads. A block fits the L1 cache, or is one row that fits the L2 cache.
+constexpr double kMostPlainShare = 0.92;
+constexpr int64_t kLeastUnpadRowCells = 32;
+constexpr int64_t kUnpadBlockBytes = 32 << 10;
+constexpr int64_t kMostUnpadRowBytes = 128 << 10;
 
 // index_sample's gradient sums short groups in batches that fit the L1 cache.
 constexpr int64_t kSlotsPerBatch = 4 << 10;

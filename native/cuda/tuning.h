@@ -65,11 +65,8 @@ constexpr int64_t kFoldRunCells = 1024;
 // The fold's blocks that an H100 holds. A few slices make whole waves of these.
 constexpr int64_t kResidentFoldBlocks = 3 * 132;
 
-// pad's gradient sums in double precision if a cell may have more sources than this.
-constexpr int64_t kMostSingleTerms = 4 << 10;
-
-// Its rows kernel reaches 98% on float32 planes of 64 x 64 with this many vectors a thread, and 91%
-// with two. Shorter rows than this are staged in shared memory.
+// The rows kernel of pad's gradient reaches 98% on float32 planes of 64 x 64 with this many vectors
+// a thread, and 91% with two. Shorter rows than this are staged in shared memory.
 constexpr int kUnpadVectorsPerThread = 4;
 constexpr int64_t kMostStagedRowBytes = 4 << 10;
 

@@ -73,11 +73,6 @@ __global__ void __launch_bounds__(kBlockThreads)
 }
 
 // The most sources that an index has along an axis.
-double most_terms(const Axis& axis) {
-  const int64_t pads = axis.before + axis.after;
-  return 1 + (axis.mode == Mode::edge ? pads : divide_up(pads, axis.extent));
-}
-
 bool suits_tuned_kernels(const UnpadLayout& layout) {
   constexpr int64_t kLimit = INT32_MAX - (1 << 20);
   const int64_t size = layout.dtype.size;
@@ -131,7 +126,7 @@ class UnpadLauncher final : public Launcher {
     double row_sources = 1;
     for (const Axis& axis : layout.axes) {
       if (!axis.padded()) continue;
-      line_terms = most_terms(axis);
+      line_terms = axis.most_terms();
       terms *= line_terms;
       row_sources *= std::exchange(line_growth, static_cast<double>(axis.length()) / axis.extent);
     }

@@ -2,7 +2,7 @@
 
 #include "cpu/unpad.h"
 #include "core/unpad_layout.h"
-#include "cpu/kernels/chunks.h"
+#include "cpu/kernels/casts.h"
 
 namespace pyops::cpu::PYOPS_ISA {
 namespace {
@@ -147,6 +147,10 @@ class RowSums {
         Computed<T> terms[kChunkCells];
         cast_cells(terms, reinterpret_cast<const T*>(start), cells);
         for (int64_t k = 0; k < cells; ++k) to[k] += terms[k];
+      } else if (segment.step * stride == -int64_t{sizeof(T)}) {
+        Computed<T> terms[kChunkCells];
+        cast_cells(terms, reinterpret_cast<const T*>(start) - (cells - 1), cells);
+        for (int64_t k = 0; k < cells; ++k) to[k] += terms[cells - 1 - k];
       } else {
         for (int64_t k = 0; k < cells; ++k) to[k] += read(start + k * segment.step * stride);
       }
