@@ -68,7 +68,8 @@ constexpr int64_t kStatisticTasks = 64;
 constexpr int64_t kMedianTileBytes = 384 << 10;
 constexpr int64_t kLinesPerMedianCopy = 64;
 
-// The ends of long lines miss the caches, so those of a later line are asked for.
+// The ends of long lines miss the caches, and so does a tile's part of each, so those of a later
+// line are asked for.
 constexpr int64_t kLinesAhead = 6;
 
 // A sweep works in bands that fit the L2 cache beside the states of a row's lines, and keeps this

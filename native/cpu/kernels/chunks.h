@@ -12,9 +12,10 @@ namespace pyops::cpu::PYOPS_ISA {
 template <class Stored, class T = Computed<Stored>, int64_t kCells = kChunkCells>
 class ChunkReader {
  public:
-  // A loop that only moves data runs faster on the processor's own prefetching.
-  ChunkReader(const Walk& walk, const char* data, int64_t position, bool prefetches = true)
-      : cursor_(walk, position), short_runs_(walk), data_(data), prefetches_(prefetches) {}
+  // It asks for the memory `ahead` of each chunk. A loop that only moves data runs faster with 0,
+  // which leaves that to the processor.
+  ChunkReader(const Walk& walk, const char* data, int64_t position, int64_t ahead = kPrefetchBytes)
+      : cursor_(walk, position), short_runs_(walk), data_(data), ahead_(ahead) {}
 
   void seek(int64_t position) { cursor_.seek(position); }
 
@@ -23,7 +24,7 @@ class ChunkReader {
     if constexpr (std::is_same_v<Stored, T>) {
       if (cursor_.stride() == sizeof(T) && count <= cursor_.run()) {
         const T* const cells = reinterpret_cast<const T*>(data_ + cursor_.offset());
-        if (prefetches_) prefetch(cells, kPrefetchBytes, count * sizeof(T));
+        if (ahead_ != 0) prefetch(cells, ahead_, count * sizeof(T));
         cursor_.advance(count);
         return cells;
       }
@@ -38,14 +39,14 @@ class ChunkReader {
     if (uniform && first == repeated_ && count <= repeats_) return cursor_.advance(count), buffer_;
     repeated_ = first;
     repeats_ = uniform ? count : 0;
-    read_cells(cursor_, short_runs_, data_, kPrefetchBytes, buffer_, count);
+    read_cells(cursor_, short_runs_, data_, ahead_ != 0 ? ahead_ : kPrefetchBytes, buffer_, count);
     return buffer_;
   }
 
   Cursor cursor_;
   ShortRuns<Stored> short_runs_;
   const char* data_;
-  bool prefetches_;
+  int64_t ahead_;
   const char* repeated_ = nullptr;  // the buffer begins with `repeats_` copies of this cell
   int64_t repeats_ = 0;
   alignas(64) T buffer_[kCells + kCacheLineBytes / sizeof(T)];
@@ -70,20 +71,30 @@ class ChunkWriter {
     char* const to = data_ + cursor_.offset();
     if (streams_) streamer_.seek(to);
     produce(direct ? reinterpret_cast<T*>(streams_ ? streamer_.piece() : to) : buffer_);
-    streams_ ? stream(count) : direct ? cursor_.advance(count) : scatter(count);
+    streams_ ? stream(buffer_, count) : direct ? cursor_.advance(count) : scatter(buffer_, count);
+  }
+
+  // The same for cells that are already made.
+  void copy(const T* cells, int64_t count) {
+    if constexpr (std::is_same_v<Stored, T>) {
+      write(count, [&](T* to) { std::copy_n(cells, count, to); });
+    } else {
+      if (streams_) streamer_.seek(data_ + cursor_.offset());
+      streams_ ? stream(cells, count) : scatter(cells, count);
+    }
   }
 
  private:
-  __attribute__((noinline)) void stream(int64_t count) {
+  __attribute__((noinline)) void stream([[maybe_unused]] const T* cells, int64_t count) {
     if constexpr (!std::is_same_v<Stored, T>) {
-      cast_cells(reinterpret_cast<Stored*>(streamer_.piece()), buffer_, count);
+      cast_cells(reinterpret_cast<Stored*>(streamer_.piece()), cells, count);
     }
     streamer_.commit(count * sizeof(Stored));
     cursor_.advance(count);
   }
 
-  __attribute__((noinline)) void scatter(int64_t count) {
-    write_cells<Stored>(cursor_, data_, kPrefetchBytes, buffer_, count);
+  __attribute__((noinline)) void scatter(const T* cells, int64_t count) {
+    write_cells<Stored>(cursor_, data_, kPrefetchBytes, cells, count);
   }
 
   Cursor cursor_;

@@ -29,11 +29,26 @@ struct ShortRows {
   }
 };
 
+// More requests are under way at once than the loads themselves would make, which saves a third of
+// the time where each pick misses the caches. The indices need not be valid.
+__attribute__((noinline)) void fetch_picks(Cursor& row, const char* x, int64_t stride,
+                                           const int64_t* indices, int64_t count) {
+  const int64_t step = row.stride();
+  for (int64_t k = 0; k < count;) {
+    const int64_t stop = k + std::min(count - k, row.run());
+    uint64_t offset = row.offset();
+    row.advance(stop - k);
+    for (; k < stop; ++k, offset += step) {
+      __builtin_prefetch(address_after(x, offset + static_cast<uint64_t>(indices[k]) * stride));
+    }
+  }
+}
+
 template <class Word, class Index>
 bool gather_as(const GatherLayout& layout, char* const* operands, int64_t begin, int64_t end) {
   const auto walk = [&](int k) -> const Walk& { return layout.cells.operands[k].walk; };
   ChunkWriter<Word> out(walk(layout.kOut), operands[layout.kOut], begin);
-  ChunkReader<Index, int64_t> index(walk(layout.kIndex), operands[layout.kIndex], begin, false);
+  ChunkReader<Index, int64_t> index(walk(layout.kIndex), operands[layout.kIndex], begin, 0);
   Cursor row(walk(layout.kSource), begin);
   const char* const x = operands[layout.kSource];
   const IndexRule rule = layout.rule;
@@ -50,6 +65,11 @@ bool gather_as(const GatherLayout& layout, char* const* operands, int64_t begin,
   const int64_t ahead =
       fetches ? steps[1].stride * divide_up(kPrefetchBytes, picks * pick_bytes) : 0;
 
+  const bool is_sparse =
+      step == 0 ? pick_bytes > kCacheLineBytes || (!fetches && rule.extent > kNearSlots)
+                : std::abs(step) >= kCacheLineBytes;
+  Cursor later_row(walk(layout.kSource), begin);
+
   const bool short_rows = steps.size() == 2 && step == 0 && picks <= ShortRows::kMaxPicks;
   const ShortRows table(short_rows, picks, steps.back().stride, end - begin);
 
@@ -57,6 +77,7 @@ bool gather_as(const GatherLayout& layout, char* const* operands, int64_t begin,
   for (int64_t start = begin; start < end; start += kChunkCells) {
     const int64_t count = std::min(end - start, kChunkCells);
     const int64_t* const indices = index.read(count);
+    if (is_sparse) fetch_picks(later_row, x, stride, indices, count);
     out.write(count, [&](Word* __restrict cells) {
       if (short_rows) {
         const char* const source = x + row.offset();
@@ -229,18 +250,18 @@ bool scatter_as(const ScatterLayout& layout, char* const* operands, SlotRange ra
   std::fill_n(sums, slot_count, Sum{0});
 
   const int64_t first_pick = range.group * layout.picks();
-  Picks<T, Index> picks{{layout.grad.all, operands[1], first_pick, false},
-                        {layout.index.all, operands[2], first_pick, false},
+  Picks<T, Index> picks{{layout.grad.all, operands[1], first_pick, 0},
+                        {layout.index.all, operands[2], first_pick, 0},
                         layout.picks()};
   const bool good = layout.picks() == 0 ||
                     (rule.extent > kNearSlots ? sum_far(rule, picks, range, sums)
                                               : sum_near(rule, picks, range.groups, sums, !buffer));
 
   if (buffer == nullptr) return good;
-  ChunkWriter<T> dx(layout.dx.all, operands[0], first_slot);
-  for (int64_t done = 0; done < slot_count; done += kChunkCells) {
-    const int64_t count = std::min(slot_count - done, kChunkCells);
-    dx.write(count, [&](Sum* cells) { std::copy_n(sums + done, count, cells); });
+  constexpr int64_t kCells = kStreamPieceBytes / sizeof(T);
+  ChunkWriter<T, Sum, kCells> dx(layout.dx.all, operands[0], first_slot);
+  for (int64_t done = 0; done < slot_count; done += kCells) {
+    dx.copy(sums + done, std::min(slot_count - done, kCells));
   }
   return good;
 }
