@@ -118,6 +118,24 @@ def test_narrow_cells_in_short_rows(shape, dtype, device):
             assert_same_bits(out.read(), np.where(*inputs))
 
 
+@pytest.mark.parametrize("period", [1, 3, 255, 256, 257, 1024])
+@pytest.mark.parametrize("dtype", ["u1", "f2", "f8"])
+def test_a_broadcast_pattern_that_changes_between_long_stretches(period, dtype, device):
+    shape = 3, 9000 // period + 1, period
+    x, pattern = random_bits(shape, dtype), random_bits((3, 1, period), dtype, 1)
+    mask = random_bits(pattern.shape, "?", 2)
+    for inputs in (mask, x, pattern), (random_bits(shape, "?"), pattern, x):
+        result = pyops.where(*map(device.put, inputs))
+        assert_same_bits(device.download(result), np.where(*inputs))
+    if dtype == "u1":
+        return
+    grad = random_summands(shape, dtype)
+    for summed in itertools.product(*[(n, 1) for n in shape]):
+        results = pyops.where_grad(device.put(grad), device.put(mask), summed)
+        for result, expected in zip(results, where_grad_reference(grad, mask, summed), strict=True):
+            assert_same_values(device.download(result), expected)
+
+
 def test_threads_do_not_change_a_complex_gradient():
     grad, x = random_numbers(300_001, "f4"), random_numbers(300_001, "c8", seed=1)
     assert_close(assert_repeatable(lambda: pyops.abs_grad(grad, x)), grad * np.sign(x))

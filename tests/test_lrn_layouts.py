@@ -20,6 +20,7 @@ LAYOUTS = {
     "many planes": ((1, 83, 2, 5), 1, "dense"),
     "wide planes": ((1, 13, 1201), 1, "dense"),
     "pitched planes": ((2, 18, 3, 10), 1, "pitched"),
+    "wide planes of short pitched rows": ((2, 9, 310, 5), 1, "pitched"),
     "channels last": ((45, 24), 1, "dense"),
     "odd channels last": ((3, 15, 23), 2, "dense"),
     "misaligned channels last": ((45, 24), 1, "offset by an element"),

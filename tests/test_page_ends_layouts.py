@@ -57,3 +57,13 @@ def test_rows_long_enough_for_the_vector_loops(shape, dtype, fenced):
     for call in calls:
         expected = call(x)
         assert_same_bits(call(fenced(x), out=fenced(random_bits(expected.shape, dtype))), expected)
+
+
+@pytest.mark.parametrize("pitch", [2, 3, 5, 7, 16, 19])
+@pytest.mark.parametrize("dtype", ["u1", "f2", "f4"])
+def test_short_sliced_rows(pitch, dtype, fenced):
+    x, mask = random_bits((700, pitch), dtype), random_bits((700, pitch), "?")
+    fenced_x, fenced_mask = fenced(x), fenced(mask)
+    for part in slice(1, None), slice(-1), slice(None, None, 2), slice(-1, None), slice(-2, None):
+        result = pyops.where(fenced_mask[:, part], fenced_x[:, part], 0)
+        assert_same_bits(result, np.where(mask[:, part], x[:, part], 0))

@@ -54,6 +54,9 @@ constexpr int64_t kRepeatBlockBytes = 8 << 10;
 constexpr int64_t kChunkCells = 256;
 constexpr int64_t kLeastChunkBytes = 1 << 10;
 
+// A repeating pattern is gathered once, as two chunks, if it lasts for this many.
+constexpr int64_t kLeastRepeatedChunks = 4;
+
 // A few long sums are cut into slices of at least kSliceCells terms, up to kSlicedTasks in all.
 constexpr int64_t kSliceCells = 32 << 10;
 constexpr int64_t kSlicedTasks = 256;
@@ -78,13 +81,18 @@ constexpr int64_t kSweepBandBytes = 128 << 10;
 constexpr int64_t kMaxSweptRowCells = 32 << 10;
 constexpr int64_t kSweepStateBytes = 512 << 10;
 
-// pad's gradient folds whole blocks if no more than this share of its cells has one source, or its
-// rows are shorter than this. That is 3 to 5 times as fast on small volumes, and half as fast on
-// long rows with narrow pads. A block fits the L1 cache, or is one row that fits the L2 cache.
+// pad's gradient folds whole blocks if no more than this share of its cells has one source, if the
+// pads make the array this many times as large, or if its rows are shorter than this. That is 3 to
+// 5 times as fast on small volumes, and half as fast on long rows with narrow pads. A block fits
+// the L2 cache.
 constexpr double kMostPlainShare = 0.92;
+constexpr double kLeastFoldedGrowth = 1.5;
 constexpr int64_t kLeastUnpadRowCells = 32;
-constexpr int64_t kUnpadBlockBytes = 32 << 10;
-constexpr int64_t kMostUnpadRowBytes = 128 << 10;
+constexpr int64_t kUnpadBlockBytes = 128 << 10;
+
+// index_sample asks for single picks from rows this far apart. That saves half at 272 bytes, and
+// costs 60% at 121, which the processor foresees.
+constexpr int64_t kUnforeseenStepBytes = 256;
 
 // index_sample's gradient sums short groups in batches that fit the L1 cache.
 constexpr int64_t kSlotsPerBatch = 4 << 10;

@@ -5,7 +5,10 @@
 namespace pyops::cpu {
 
 Unpad::Unpad(const UnpadLayout& layout) : layout_(layout) {
-  if (layout.plain_share() <= kMostPlainShare || layout.axes.back().extent < kLeastUnpadRowCells) {
+  double growth = 1;
+  for (const Axis& axis : layout.axes) growth *= static_cast<double>(axis.length()) / axis.extent;
+  if (layout.plain_share() <= kMostPlainShare || growth >= kLeastFoldedGrowth ||
+      layout.axes.back().extent < kLeastUnpadRowCells) {
     blocks_ = UnpadBlocks::of(layout);
   }
 }

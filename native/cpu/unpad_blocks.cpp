@@ -39,13 +39,12 @@ std::optional<UnpadBlocks> UnpadBlocks::of(const UnpadLayout& layout) {
   const std::vector<Axis>& axes = layout.axes;
   const int64_t size = layout.dtype.sum_size();
   UnpadBlocks blocks;
-  // A block begins with a padded axis. Only the last of those may make it outgrow the L1 cache.
+  // A block begins with a padded axis.
   auto first = axes.end();
   int64_t cells = 1;
   for (auto axis = axes.end(); axis != axes.begin();) {
     --axis;
-    const int64_t most = first == axes.end() ? kMostUnpadRowBytes : kUnpadBlockBytes;
-    if (axis->length() > most / size / cells) break;
+    if (axis->length() > kUnpadBlockBytes / size / cells) break;
     cells *= axis->length();
     if (axis->padded()) first = axis, blocks.padded_cells = cells;
   }

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "core/portable.h"
+#include "core/numbers.h"
 #include "cpu/cursor.h"
 #include "cpu/tuning.h"
 
@@ -144,6 +144,7 @@ inline void move_blocks(Lines lines, int64_t to_step, int64_t from_step, int64_t
     case 2: return move_words<uint16_t>(lines, to_step, from_step, count);
     case 4: return move_words<uint32_t>(lines, to_step, from_step, count);
     case 8: return move_words<uint64_t>(lines, to_step, from_step, count);
+    case 16: return move_words<Bytes16>(lines, to_step, from_step, count);
   }
   for_each_line(lines, [=](char* to, const char* from) {
     if (to_step == size && from_step == 0) {

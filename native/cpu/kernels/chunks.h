@@ -3,6 +3,8 @@
 // Presents any array as dense chunks of the type that a kernel computes in, so that the kernel is
 // one plain loop. Cells that already lie that way are used in place.
 
+#include <utility>
+
 #include "cpu/kernels/runs.h"
 #include "cpu/kernels/streamer.h"
 #include "cpu/streaming.h"
@@ -15,12 +17,27 @@ class ChunkReader {
   // It asks for the memory `ahead` of each chunk. A loop that only moves data runs faster with 0,
   // which leaves that to the processor.
   ChunkReader(const Walk& walk, const char* data, int64_t position, int64_t ahead = kPrefetchBytes)
-      : cursor_(walk, position), short_runs_(walk), data_(data), ahead_(ahead) {}
+      : cursor_(walk, position),
+        short_runs_(walk),
+        data_(data),
+        ahead_(ahead),
+        position_(position) {
+    int64_t period = 1;
+    for (const Walk::Step& step : walk.steps) {
+      if (period > kCells) break;
+      if (step.stride == 0 && period * step.extent >= kLeastRepeatedChunks * kCells) {
+        period_ = period;
+        stretch_ = period * step.extent;
+      }
+      period *= step.extent;
+    }
+  }
 
-  void seek(int64_t position) { cursor_.seek(position); }
+  void seek(int64_t position) { cursor_.seek(position_ = position); }
 
   // The next `count` cells, at most kCells. They are valid until the next call.
   PYOPS_INLINE const T* read(int64_t count) {
+    if (period_ > 0) return repeat(count);
     if constexpr (std::is_same_v<Stored, T>) {
       if (cursor_.stride() == sizeof(T) && count <= cursor_.run()) {
         const T* const cells = reinterpret_cast<const T*>(data_ + cursor_.offset());
@@ -34,22 +51,39 @@ class ChunkReader {
 
  private:
   __attribute__((noinline)) const T* gather(int64_t count) {
-    const char* const first = data_ + cursor_.offset();
-    const bool uniform = cursor_.stride() == 0 && count <= cursor_.run();
-    if (uniform && first == repeated_ && count <= repeats_) return cursor_.advance(count), buffer_;
-    repeated_ = first;
-    repeats_ = uniform ? count : 0;
     read_cells(cursor_, short_runs_, data_, ahead_ != 0 ? ahead_ : kPrefetchBytes, buffer_, count);
     return buffer_;
   }
+
+  // The buffer holds a stretch's first cells, among which every chunk of it is found.
+  __attribute__((noinline)) const T* repeat(int64_t count) {
+    const int64_t position = std::exchange(position_, position_ + count);
+    if (position < held_first_ || position_ > held_first_ + stretch_) {
+      held_first_ = position - position % stretch_;
+      if (position_ > held_first_ + stretch_) {
+        held_first_ = kNoneHeld;
+        cursor_.seek(position);
+        return gather(count);
+      }
+      cursor_.seek(held_first_);
+      gather(period_ - 1 + kCells);
+    }
+    return period_ == 1 ? buffer_ : buffer_ + position % period_;
+  }
+
+  static constexpr int64_t kNoneHeld = INT64_MAX;
 
   Cursor cursor_;
   ShortRuns<Stored> short_runs_;
   const char* data_;
   int64_t ahead_;
-  const char* repeated_ = nullptr;  // the buffer begins with `repeats_` copies of this cell
-  int64_t repeats_ = 0;
-  alignas(64) T buffer_[kCells + kCacheLineBytes / sizeof(T)];
+  // A broadcast array may repeat a few cells all through long stretches. Only then is the position
+  // kept here, not in the cursor.
+  int64_t period_ = 0;
+  int64_t stretch_ = 0;
+  int64_t position_;
+  int64_t held_first_ = kNoneHeld;
+  alignas(64) T buffer_[2 * kCells + kCacheLineBytes / sizeof(T)];
 };
 
 template <class Stored, class T = Computed<Stored>, int64_t kCells = kChunkCells>

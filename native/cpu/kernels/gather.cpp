@@ -67,7 +67,7 @@ bool gather_as(const GatherLayout& layout, char* const* operands, int64_t begin,
 
   const bool is_sparse =
       step == 0 ? pick_bytes > kCacheLineBytes || (!fetches && rule.extent > kNearSlots)
-                : std::abs(step) >= kCacheLineBytes;
+                : std::abs(step) >= kUnforeseenStepBytes;
   Cursor later_row(walk(layout.kSource), begin);
 
   const bool short_rows = steps.size() == 2 && step == 0 && picks <= ShortRows::kMaxPicks;
