@@ -21,7 +21,7 @@ class ElementType(NamedTuple):
         return self.name
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, ElementType) and self[:2] == other[:2]
+        return self is other or (isinstance(other, ElementType) and self[:2] == other[:2])
 
     def __ne__(self, other: object) -> bool:
         return not self == other

@@ -44,7 +44,10 @@ class NumpyArrays(Kind):
             if not isinstance(array, np.ndarray):
                 array = np.asarray(array)
         layout = Layout(array.shape, array.strides, element_type(array.dtype, name))
-        return Operand(name, self, array, array.ctypes.data, layout)
+        if not self.pointer_offset:
+            return Operand(name, self, array, array.ctypes.data, layout)
+        pointer = ctypes.c_size_t.from_address(id(array) + self.pointer_offset).value
+        return Operand(name, self, array, pointer, layout)
 
     def describe_out(self, array: Any, name: str, stream: StreamRef | None) -> Operand:
         if not isinstance(array, np.ndarray):

@@ -46,7 +46,7 @@ class PadOptions(NamedTuple):
     stat_length: bytes | None = None
 
     def record(self) -> Any:
-        layout = self.constant_layout and self.constant_layout.record()
+        layout = self.constant_layout and ctypes.pointer(self.constant_layout.record())
         return ctypes.pointer(OptionsRecord(ctypes.sizeof(OptionsRecord), 0, layout, *self[1:]))
 
 

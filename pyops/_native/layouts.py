@@ -2,8 +2,9 @@
 
 import ctypes
 import functools
-from ctypes import POINTER, c_int32, c_int64
-from typing import Any, NamedTuple
+import struct
+from ctypes import c_char_p, c_int32
+from typing import NamedTuple
 
 from pyops._native.plan import CACHE_SIZE, Plan
 
@@ -20,8 +21,8 @@ class Record(ctypes.Structure):
     _fields_ = (
         ("dtype", c_int32),
         ("rank", c_int32),
-        ("shape", POINTER(c_int64)),
-        ("strides", POINTER(c_int64)),
+        ("shape", c_char_p),  # packed int64 values, which are quicker to make than ctypes arrays
+        ("strides", c_char_p),
     )
 
 
@@ -30,16 +31,16 @@ class NativeLayout(NamedTuple):
     shape: tuple[int, ...] | None = None  # None for a scalar that is passed by value
     strides: tuple[int, ...] = ()
 
-    def record(self) -> Any:
-        if self.shape is None:
-            return ctypes.pointer(Record(self.dtype, SCALAR_RANK))
-        sizes = c_int64 * len(self.shape)
-        return ctypes.pointer(
-            Record(self.dtype, len(self.shape), sizes(*self.shape), sizes(*self.strides))
-        )
+    def record(self) -> Record:
+        dtype, shape, strides = self
+        if shape is None:
+            return Record(dtype, SCALAR_RANK)
+        sizes = f"{len(shape)}q"
+        return Record(dtype, len(shape), struct.pack(sizes, *shape), struct.pack(sizes, *strides))
 
 
 @functools.lru_cache(CACHE_SIZE)
 def layout_plan(function: str, *arguments: NativeLayout | bytes | None) -> Plan:
     """Call a C function that takes layouts, and names or packed options, and makes a plan."""
-    return Plan(function, *[a.record() if isinstance(a, NativeLayout) else a for a in arguments])
+    passed = [ctypes.byref(a.record()) if isinstance(a, NativeLayout) else a for a in arguments]
+    return Plan(function, *passed)

@@ -3,7 +3,7 @@
 import ctypes
 import struct
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from pyops._native.library import function
@@ -40,4 +40,9 @@ class Plan:
         The record is valid while this plan lives.
         """
         head = _HEAD.pack(self._handle, device, array_count, bool(values), pointer_offset)
-        return partial(struct.Struct(f"{_HEAD.size}sP{array_count}P{len(values)}s").pack, head)
+        return partial(_record_packer(array_count, len(values)), head)
+
+
+@lru_cache(CACHE_SIZE)
+def _record_packer(array_count: int, value_bytes: int) -> Callable[..., bytes]:
+    return struct.Struct(f"{_HEAD.size}sP{array_count}P{value_bytes}s").pack

@@ -93,8 +93,10 @@ class Call:
     def arguments(self, **values: Any) -> list[Argument]:
         """Describe the arrays and scalars, given in the order in which they may set the kind."""
         arguments = [Argument.of(name, value, self.stream) for name, value in values.items()]
-        ranked = sorted(arguments, key=lambda a: (not a.has_device, a.operand is None))
-        self.lead = ranked[0].operand or describe(np.zeros(()), ranked[0].name)
+        first = arguments[0]
+        if not first.has_device:
+            first = min(arguments, key=lambda a: (not a.has_device, a.operand is None))
+        self.lead = first.operand or describe(np.zeros(()), first.name)
         self._arguments = arguments
         return arguments
 

@@ -1,5 +1,6 @@
 """Sorts an operator's arguments into arrays and scalars, and finds their common shape and dtype."""
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,7 +47,10 @@ class Argument(NamedTuple):
 
 
 def broadcast_shape(*arguments: Argument) -> tuple[int, ...]:
-    shape = [1] * max(len(argument.shape) for argument in arguments)
+    distinct = {argument.shape for argument in arguments} - {()}
+    if len(distinct) <= 1:
+        return max(distinct, default=())
+    shape = [1] * max(map(len, distinct))
     for argument in arguments:
         for axis, extent in enumerate(argument.shape, len(shape) - len(argument.shape)):
             if shape[axis] == 1:
@@ -65,14 +69,20 @@ def native_order(dtype: ElementType) -> ElementType:
 
 def number_code(dtype: ElementType) -> int | None:
     """Return the library's code for a dtype that it can compute with."""
-    code = DTYPE_CODES.get(native_order(dtype).name)
-    return code if code is None or native_order(dtype) is dtype else code | SWAPPED
+    native = native_order(dtype)
+    code = DTYPE_CODES.get(native.name)
+    return code if code is None or native is dtype else code | SWAPPED
+
+
+@functools.cache
+def _names_with(words: str) -> frozenset[str]:
+    return frozenset(name for name in DTYPE_CODES for word in words.split() or [""] if word in name)
 
 
 def require_number(argument: Argument, kinds: str = "") -> ElementType:
     """Return the dtype in native byte order. Its name must hold one of the words in `kinds`."""
     dtype = native_order(argument.dtype)
-    if number_code(dtype) is None or (kinds and not any(k in dtype.name for k in kinds.split())):
+    if dtype.name not in _names_with(kinds):
         expected = " or ".join(kinds.split()) or "numeric"
         raise TypeError(
             f"{argument.name} has dtype {argument.dtype}; expected a supported {expected} dtype"

@@ -22,6 +22,8 @@ Prepare = Callable[..., Job]
 # Later versions write the same value differently according to its reference count.
 _MARSHAL_VERSION = 2
 
+_PLAIN_TYPES = frozenset([type(None), type(...), bool, int, float, complex, str])
+
 
 class _Entry(NamedTuple):
     shortcut: Callable[..., Any]
@@ -93,12 +95,14 @@ def _call_and_remember(
         return result
     call = Call(out, stream)
     job = prepare(call, *arrays, *options)
-    result = call.run(job)
     positions = None if key is None else _input_positions(call, arrays)
-    if key is not None and positions is not None and _is_plain(options):
-        only_arrays = out is None and len(positions) == len(arrays)
-        matches = call.lead.kind.matcher(arrays) if only_arrays else None
-        _remember(key, _Entry(make_shortcut(call, job, positions), matches, key[1]))
+    if key is None or positions is None or not _is_plain(options):
+        return call.run(job)
+    shortcut = make_shortcut(call, job, positions)
+    result = shortcut(arrays[0] if make_shortcut is _shortcut_for_one else arrays, out)
+    only_arrays = out is None and len(positions) == len(arrays)
+    matches = call.lead.kind.matcher(arrays) if only_arrays else None
+    _remember(key, _Entry(shortcut, matches, key[1]))
     return result
 
 
@@ -110,10 +114,10 @@ def _out_signature(out: Any) -> Hashable:
 def _is_plain(value: Any) -> bool:
     """Whether marshal keeps a value's type. It writes NumPy scalars and arrays as bytes."""
     if type(value) in (tuple, list):
-        return all(map(_is_plain, value))
+        return _PLAIN_TYPES.issuperset(map(type, value)) or all(map(_is_plain, value))
     if type(value) is dict:
         return _is_plain(list(value.items()))
-    return value is None or value is ... or type(value) in (bool, int, float, complex, str)
+    return type(value) in _PLAIN_TYPES
 
 
 def _input_positions(call: Call, arrays: tuple[Any, ...]) -> list[int] | None:
@@ -145,7 +149,7 @@ class _Bound(NamedTuple):
     @classmethod
     def of(cls, call: Call, job: Job) -> "_Bound":
         lead, kind = call.lead, call.lead.kind
-        job = job._replace(values=call.values + job.values)
+        job = Job(job.plan, call.values + job.values, job.arrange)
         count = len(call.results) + len(call.inputs)
         return cls(
             [kind.allocator(result.layout, lead, None) for result in call.results],
