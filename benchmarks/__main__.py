@@ -22,6 +22,7 @@ def parse_arguments() -> argparse.Namespace:
     add_device_argument(parser)
     parser.add_argument("--peers", default="*", help="comma-separated glob patterns; '' for none")
     parser.add_argument("--cases", type=Path, default=CASES, help="a JSON file of cases")
+    parser.add_argument("--round", type=float, help="seconds to time a contender in each round")
     parser.add_argument("--json", type=Path, help="also write the results to this file")
     return parser.parse_args()
 
@@ -42,6 +43,7 @@ def main() -> None:
     if not cases:
         sys.exit(f"no case in {arguments.cases} matches {arguments.filters}")
     machine = machine_for(arguments.device)
+    machine.round_seconds = arguments.round or machine.round_seconds
 
     results = []
     for number, case in enumerate(cases, 1):

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+import pyops
 from benchmarks.machines import Machine
 from benchmarks.operators import OPERATORS
 from benchmarks.peers import PEERS
@@ -61,6 +62,18 @@ def time_all(
     return {name: statistics.median(times) for name, times in rounds.items()}
 
 
+def _on_two_threads(call: Callable[[], Any], machine: Machine) -> float | None:
+    """Only for a CPU that has more."""
+    threads = pyops.get_num_threads()
+    if machine.on_cuda or threads <= 2:
+        return None
+    pyops.set_num_threads(2)
+    try:
+        return time_all({"pyops": call}, machine)["pyops"]
+    finally:
+        pyops.set_num_threads(threads)
+
+
 def measure(case: Case, machine: Machine, peer_patterns: list[str] | None) -> dict[str, Any]:
     """Return the case's times in seconds. A wrong result of ours stops the run.
 
@@ -107,6 +120,7 @@ def measure(case: Case, machine: Machine, peer_patterns: list[str] | None) -> di
         "floor": min(times[name] for name in copies),
         "pyops": times["pyops"],
         "pyops_out": times.get("pyops out="),
+        "pyops_two_threads": _on_two_threads(calls["pyops"], machine) if peer_patterns else None,
         "peers": {name: times[name] for name in PEERS if name in times},
         "left_out": left_out,
     }

@@ -64,6 +64,9 @@ def _means(size: str, results: list[Result]) -> str:
         parts.append(f"share {statistics.geometric_mean(map(share, results)):.0%}")
     if leads := [lead[1] for lead in map(_lead, results) if lead]:
         parts.append(f"{statistics.geometric_mean(leads):.2f} times the best peer")
+    if gains := [r["pyops_two_threads"] / r["pyops"] for r in results if r["pyops_two_threads"]]:
+        mean = statistics.geometric_mean(gains)
+        parts.append(f"{mean:.2f} times two threads (least {min(gains):.2f})")
     return f"Geometric mean of the {size} cases: {', '.join(parts) or 'no peer ran'}."
 
 
