@@ -27,6 +27,7 @@ LAYOUTS = {
     "pitched channels last": ((9, 35), 1, "pitched"),
     "three channels": ((401, 3), 1, "dense"),
     "one long pixel": ((1, 4500), 1, "dense"),
+    "one strided pixel": ((1, 40), 1, "every other"),
     "scattered": ((2, 3, 19, 2, 3), 2, "reversed"),
 }
 each_layout = pytest.mark.parametrize(("shape", "axis", "lie"), LAYOUTS.values(), ids=LAYOUTS)

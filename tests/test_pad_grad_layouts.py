@@ -30,6 +30,8 @@ LAYOUTS = {
     "four axes": ((3, 2, 3, 2, 5), [(0, 0), (1, 1), (0, 1), (2, 0), (1, 2)]),
     "large planes of short rows": ((2, 801, 13), [(0, 0), (3, 2), (2, 3)]),
     "large planes of pixels": ((2, 301, 21, 3), [(0, 0), (1, 1), (2, 2), (0, 0)]),
+    "long lines of odd cells": ((2, 9, 131, 29), [(0, 0), (1, 1), (2, 3), (0, 0)]),
+    "long lines of pixels": ((2, 5, 1301, 3), [(0, 0), (0, 1), (4, 1), (0, 0)]),
     "large planes of few rows": ((3, 6, 900), [(0, 0), (3, 3), (4, 4)]),
     "wide pads of large planes": ((2, 31, 21), [(0, 0), (20, 37), (33, 300)]),
     "rows beyond any block": ((2, 17_001), [(1, 0), (9000, 8001)]),

@@ -155,14 +155,18 @@ class TileLauncher final : public Launcher {
     const int64_t room = most_shared_bytes() - kSumsMargin;
     TileArgs args = args_;
     args.scatter.bind(operands);
-    args.part_slots = divide_up(layout_.rule.extent, parts_for(layout_, room - room / 6));
+    args.part_slots =
+        divide_up(layout_.rule.extent, parts_for(layout_, room - room / kTagsGetOneIn));
     args.parts = Divider<uint32_t>(divide_up(layout_.rule.extent, args.part_slots));
     const int64_t bytes = args.part_slots * layout_.dtype.sum_size();
     const int64_t wanted =
         std::max(bytes / kMostTileBytesPerThread,
                  std::min(bytes / kLeastTileBytesPerThread, layout_.picks() / (2 * N)));
-    const int threads =
-        std::clamp<int64_t>(rounded_up(wanted, kLeastThreads), kLeastThreads, kMostBlockThreads);
+    // A multiprocessor has the registers for kMostBlockThreads, so a lone block takes them all.
+    const int threads = 2 * wanted > kMostBlockThreads
+                            ? kMostBlockThreads
+                            : std::max<int64_t>(rounded_up(wanted, kLeastThreads), kLeastThreads);
+    const int64_t enough = std::min<int64_t>(kEnoughScatterBlocks, kMostBlockThreads / threads);
     const int64_t bidders = std::min<int64_t>(layout_.picks(), N * threads) / args.parts.divisor;
     int64_t tags = sizeof(uint4);
     while (tags < std::min<int64_t>(kTagsPerBidder * bidders, args.part_slots) &&
@@ -174,7 +178,7 @@ class TileLauncher final : public Launcher {
              (count * kTagBytes + bytes + kSumsMargin + kBlockReserveBytes);
     };
     for (const int64_t fewer : {tags / 2, tags / 4}) {
-      if (resident(tags) < std::min(resident(fewer), kEnoughScatterBlocks)) tags = fewer;
+      if (resident(tags) < std::min(resident(fewer), enough)) tags = fewer;
     }
     args.tag_mask = tags - 1;
     launch(kernel_,

@@ -81,6 +81,10 @@ constexpr double kMostFoldedPlainShare = 0.65;
 constexpr int64_t kFoldedTileBytes = 44 << 10;
 constexpr int64_t kMostFoldedTileBytes = 110 << 10;
 
+// There, an edge pad of this width has threads of its own: float16 planes with pads of 82 reach
+// 70%, not 27%. Pads of 4 lose up to 20 points by it.
+constexpr int64_t kLeastSummedEdgePad = 8;
+
 // With more source rows than this to a row, they are summed before the line is folded: float64
 // planes of 6 rows with pads of 3 then reach 90%, not 64%.
 constexpr double kMostSourcesPerStagedRow = 1.6;
@@ -134,6 +138,9 @@ constexpr int64_t kLeastTileBytesPerThread = 192;
 // Up to three quarters of the tags are given up if a multiprocessor then holds more blocks, and has
 // fewer than this. That gains 8 to 13 points on float16.
 constexpr int64_t kEnoughScatterBlocks = 4;
+
+// Tags are sure of this fraction of shared memory. A sixth lost up to 6 points, by more parts.
+constexpr int64_t kTagsGetOneIn = 14;
 
 // Fewer tags mean more attempts. A round that needs more than this many has crowded slots.
 constexpr int64_t kTagsPerBidder = 4;

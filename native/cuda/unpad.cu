@@ -72,7 +72,6 @@ __global__ void __launch_bounds__(kBlockThreads)
   *reinterpret_cast<T*>(dx) = number_cast<T>(sum);
 }
 
-// The most sources that an index has along an axis.
 bool suits_tuned_kernels(const UnpadLayout& layout) {
   constexpr int64_t kLimit = INT32_MAX - (1 << 20);
   const int64_t size = layout.dtype.size;
@@ -144,6 +143,8 @@ class UnpadLauncher final : public Launcher {
     }
     if (!in_tiles_ && sums_suit && is_mixed) in_tiles_ = plan_unpad_sums(layout);
     if (!in_tiles_ && terms <= kMostSingleTerms) in_tiles_ = plan_unpad_staged(layout);
+    if (!in_tiles_ && blocks_suit) rows_ = plan_unpad_lines(layout);
+    if (rows_) return;
     const bool is_short = last.extent * layout.dtype.size < kLongCellBytes;
     if (!in_tiles_ && blocks_suit && is_short)
       in_tiles_ = plan_unpad_blocks(layout, kFoldedTileBytes);

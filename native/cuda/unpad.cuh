@@ -11,8 +11,10 @@
 
 namespace pyops::cuda {
 
-// These give no launcher for a layout that they cannot do. The first needs dx aligned to 16 bytes.
+// These give no launcher for a layout that they cannot do. The first two need dx aligned to 16
+// bytes.
 std::unique_ptr<const Launcher> plan_unpad_rows(const UnpadLayout& layout);
+std::unique_ptr<const Launcher> plan_unpad_lines(const UnpadLayout& layout);
 std::unique_ptr<const Launcher> plan_unpad_staged(const UnpadLayout& layout);
 std::unique_ptr<const Launcher> plan_unpad_blocks(const UnpadLayout& layout, int64_t most_bytes);
 std::unique_ptr<const Launcher> plan_unpad_sums(const UnpadLayout& layout);

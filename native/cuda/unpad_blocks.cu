@@ -22,8 +22,9 @@ struct Pass {
   FoldedAxis<uint32_t> axis;
   Divider<uint32_t> extent;
   Divider<uint32_t> lanes;  // the threads along the inner axis
-  uint32_t inner;
-  uint32_t in_slab;  // pitch * inner
+  Divider<uint32_t> inner;
+  uint32_t long_ends;  // whether the first and the last index, in edge mode, are left to `sum_ends`
+  uint32_t in_slab;    // pitch * inner
   uint32_t out_slab;
   uint32_t block_slabs;
   uint32_t threads;
@@ -44,23 +45,46 @@ struct BlockArgs {
   Pass passes[kMostPasses];
 };
 
+// A thread has one cell, so that a warp is not held up by two of its lanes. The last warps begin.
+template <class From, class To>
+__device__ __forceinline__ void sum_ends(const Pass& pass, uint32_t slabs, const From* from,
+                                         To* to) {
+  const uint32_t inner = pass.inner.divisor;
+  const uint32_t count = slabs * inner;
+  for (uint32_t k = blockDim.x - 1 - threadIdx.x; k < 2 * count; k += blockDim.x) {
+    const uint32_t index = k < count ? 0 : pass.extent.divisor - 1;
+    uint32_t slab = k < count ? k : k - count;
+    const uint32_t lane = pass.inner.split(slab);
+    const From* const cells = from + slab * pass.in_slab + lane;
+    const Sources<uint32_t> s = pass.axis.sources(index);
+    Computed<To> sum = 0;
+#pragma unroll 4
+    for (uint32_t at = s.position; at < s.end; ++at)
+      sum += number_cast<Computed<To>>(cells[at * inner]);
+    to[slab * pass.out_slab + index * inner + lane] = number_cast<To>(sum);
+  }
+}
+
 template <int N, class From, class To>
 __device__ __forceinline__ void fold_axis(const Pass& pass, uint32_t blocks, const From* from,
                                           To* to) {
   using F = Computed<To>;
   const uint32_t slabs = blocks * pass.block_slabs;
+  const uint32_t inner = pass.inner.divisor;
+  if (pass.long_ends) sum_ends(pass, slabs, from, to);
   const uint32_t in_hop = pass.slab_hop * pass.in_slab + pass.lane_hop;
   const uint32_t out_hop = pass.slab_hop * pass.out_slab + pass.lane_hop;
   for (uint32_t k = threadIdx.x; k < pass.threads; k += blockDim.x) {
     uint32_t slab = k;
     const uint32_t lane = pass.lanes.split(slab);
     const uint32_t index = pass.extent.split(slab);
+    if (pass.long_ends && (index == 0 || index == pass.extent.divisor - 1)) continue;
     bool wanted[N];
     const From* cells[N];
     F sums[N];
 #pragma unroll
     for (int j = 0; j < N; ++j) {
-      wanted[j] = (slab + j * pass.slab_hop < slabs) & (lane + j * pass.lane_hop < pass.inner);
+      wanted[j] = (slab + j * pass.slab_hop < slabs) & (lane + j * pass.lane_hop < inner);
       cells[j] = from + (wanted[j] ? slab * pass.in_slab + lane + j * in_hop : 0);
       sums[j] = 0;
     }
@@ -68,10 +92,10 @@ __device__ __forceinline__ void fold_axis(const Pass& pass, uint32_t blocks, con
 #pragma unroll 1
     do {
 #pragma unroll
-      for (int j = 0; j < N; ++j) sums[j] += number_cast<F>(cells[j][s.position * pass.inner]);
+      for (int j = 0; j < N; ++j) sums[j] += number_cast<F>(cells[j][s.position * inner]);
       s.next();
     } while (s.valid());
-    const uint32_t first = slab * pass.out_slab + index * pass.inner + lane;
+    const uint32_t first = slab * pass.out_slab + index * inner + lane;
 #pragma unroll
     for (int j = 0; j < N; ++j) {
       if (wanted[j]) to[first + j * out_hop] = number_cast<To>(sums[j]);
@@ -115,9 +139,10 @@ __global__ void __launch_bounds__(kMostBlockThreads)
 // Gives a pass the threads for a tile.
 void share_out(Pass& pass, int64_t tile_blocks, uint32_t cells) {
   const int64_t slabs = tile_blocks * pass.block_slabs;
+  const uint32_t inner = pass.inner.divisor;
   const bool along_inner =
-      pass.inner >= cells * kWarpThreads / 2 || (slabs < 2 * cells && pass.inner >= 2 * cells);
-  pass.lanes = Divider<uint32_t>(divide_up(pass.inner, along_inner ? cells : 1));
+      inner >= cells * kWarpThreads / 2 || (slabs < 2 * cells && inner >= 2 * cells);
+  pass.lanes = Divider<uint32_t>(divide_up(inner, along_inner ? cells : 1));
   const int64_t groups = divide_up(slabs, along_inner ? 1 : cells);
   pass.lane_hop = along_inner ? pass.lanes.divisor : 0;
   pass.slab_hop = along_inner ? 0 : groups;
@@ -142,9 +167,11 @@ std::unique_ptr<const Launcher> plan_unpad_blocks(const UnpadLayout& layout, int
     Pass& pass = args.passes[args.pass_count++];
     pass.axis = FoldedAxis<uint32_t>(*axis);
     pass.extent = Divider<uint32_t>(axis->extent);
-    pass.inner = axis->out_stride / size;
+    pass.inner = Divider<uint32_t>(axis->out_stride / size);
+    pass.long_ends = axis->mode == Mode::edge && axis->extent > 1 &&
+                     std::max(axis->before, axis->after) >= kLeastSummedEdgePad;
     pass.in_slab = slab_bytes / size;
-    pass.out_slab = axis->extent * pass.inner;
+    pass.out_slab = axis->extent * pass.inner.divisor;
     pass.block_slabs = slabs;
   }
   for (int k = 0; k + 1 < args.pass_count; ++k) {

@@ -1,6 +1,7 @@
 // The gradient of pad for dense rows. The flat dx is cut into aligned 16-byte vectors. Most lie in
 // a row with one source row: they take a wide load, and near the row's ends a few cells of its
-// pads. The others sum their rows and sources in loops.
+// pads. The others sum their rows and sources in loops. A row may be a line of cells, such as
+// pixels.
 
 #include <algorithm>
 
@@ -29,11 +30,13 @@ struct RowArgs {
   int slope;
   Pad pads[2];
   FoldedAxis<int> wide;  // stands in for them if it has a period: they are wider than the row
+  Divider<uint32_t> cell;
+  FoldedAxis<int> line;  // stands in for them in a line of cells
   OuterAxes outer;
 };
 
 // The sums of one vector. Its cell j is in column `column + j` of a row.
-template <class T>
+template <class T, bool kHasCells>
 struct Sums {
   using F = Computed<T>;
   static constexpr int V = kUnitsPerVector<T>;
@@ -67,7 +70,24 @@ struct Sums {
     }
   }
 
+  __device__ __forceinline__ void add_cells(const RowArgs& args, const T* row, int column) {
+    const FoldedAxis<int>& line = args.line;
+    const int cell = args.cell.divisor;
+    const int into_plain = column - line.plain_first * cell;
+    if ((into_plain >= 0) & (into_plain + V <= line.plain_count * cell)) return;
+    int index = args.cell.quotient(max(column, 0));
+#pragma unroll 1
+    for (int low = index * cell - column; (low < V) & (index < line.extent); low += cell, ++index) {
+#pragma unroll 1
+      for (Sources<int> s = line.sources(index); s.valid(); s.next()) {
+        if (s.position != line.before + index)
+          add_run<1>(row + (s.position * cell - low), low, low + cell);
+      }
+    }
+  }
+
   __device__ __forceinline__ void add_pads(const RowArgs& args, const T* row, int column) {
+    if (kHasCells) return add_cells(args, row, column);
     if (args.wide.period != 0) return add_periods(args.wide, row, column);
     const auto meets = [&](const RowArgs::Pad& pad) {
       return (pad.first < column + V) & (column < pad.first + pad.columns);
@@ -103,10 +123,10 @@ struct Sums {
   }
 };
 
-template <class T>
+template <class T, bool kHasCells>
 __device__ __forceinline__ void sum_any_vector(const RowArgs& args, uint32_t flat) {
-  constexpr int V = Sums<T>::V;
-  Sums<T> sums{};
+  constexpr int V = kUnitsPerVector<T>;
+  Sums<T, kHasCells> sums{};
   uint32_t row = flat;
   const int width = args.width.divisor;
   const int cells = min(args.count - flat, uint32_t{V});
@@ -122,10 +142,10 @@ __device__ __forceinline__ void sum_any_vector(const RowArgs& args, uint32_t fla
 }
 
 // Without the second bound the compiler spills, which costs 6 points.
-template <class T>
+template <class T, bool kHasCells>
 __global__ void __launch_bounds__(kBlockThreads, 4)
     unpad_rows(const __grid_constant__ RowArgs args) {
-  constexpr int V = Sums<T>::V;
+  constexpr int V = kUnitsPerVector<T>;
   constexpr int N = kUnpadVectorsPerThread;
   const T* const grad = reinterpret_cast<const T*>(args.grad);
   const uint32_t lane = threadIdx.x % kWarpThreads;
@@ -157,7 +177,7 @@ __global__ void __launch_bounds__(kBlockThreads, 4)
   for (int j = 0; j < N; ++j) {
     others |= (!plain[j] & (flat(j) < args.count)) << j;
     if (!plain[j]) continue;
-    Sums<T> sums{};
+    Sums<T, kHasCells> sums{};
     sums.add_pads(args, grad + offset[j], column[j]);
     const auto own = bit_cast<Pack<T, V>>(loads[j].vector(shift[j]));
 #pragma unroll
@@ -165,7 +185,8 @@ __global__ void __launch_bounds__(kBlockThreads, 4)
     sums.store(args, flat(j), true);
   }
 #pragma unroll 1
-  for (; others != 0; others &= others - 1) sum_any_vector<T>(args, flat(__ffs(others) - 1));
+  for (; others != 0; others &= others - 1)
+    sum_any_vector<T, kHasCells>(args, flat(__ffs(others) - 1));
 }
 
 // A block per end of a row, in edge mode. It adds the cell's own sources and the pad's.
@@ -210,24 +231,23 @@ RowArgs::Pad row_pad(const Axis& row, int64_t position, int64_t width) {
 
 class RowsLauncher final : public Launcher {
  public:
-  explicit RowsLauncher(const UnpadLayout& layout) {
-    const Axis& row = layout.axes.back();
+  RowsLauncher(const UnpadLayout& layout, bool has_cells) {
+    const int outer = layout.axes.size() - 1 - has_cells;
+    const Axis& row = layout.axes[outer];
+    const int64_t cell = has_cells ? layout.axes.back().extent : 1;
     const int vector = sizeof(uint4) / layout.dtype.size;
     args_.count = layout.count();
     args_.readable = std::max<int64_t>(layout.grad_reach() / layout.dtype.size - vector - 1, 0);
-    args_.width = Divider<uint32_t>(row.extent);
-    args_.before = row.before;
-    args_.slope = row.mode == Mode::edge ? 0 : row.mode == Mode::wrap ? 1 : -1;
-    const bool is_wide =
-        row.mode == Mode::edge ? has_long_ends(row) : std::max(row.before, row.after) >= row.extent;
-    if (is_wide) args_.wide = FoldedAxis<int>(row);
-    args_.pads[0] = row_pad(row, 0, is_wide ? 0 : row.before);
-    args_.pads[1] = row_pad(row, row.before + row.extent, is_wide ? 0 : row.after);
-    args_.outer = OuterAxes(layout, layout.axes.size() - 1);
+    args_.width = Divider<uint32_t>(row.extent * cell);
+    args_.before = row.before * cell;
+    args_.cell = Divider<uint32_t>(cell);
+    args_.outer = OuterAxes(layout, outer);
+    has_cells ? void(args_.line = FoldedAxis<int>(row)) : describe_pads(row);
     blocks_ = divide_up(args_.count, kBlockThreads * kUnpadVectorsPerThread * vector);
     visit_float(layout.dtype, [&](auto tag) {
-      kernel_ = unpad_rows<typename decltype(tag)::type>;
-      if (has_long_ends(row)) ends_ = unpad_ends<typename decltype(tag)::type>;
+      using T = typename decltype(tag)::type;
+      kernel_ = has_cells ? unpad_rows<T, true> : unpad_rows<T, false>;
+      if (!has_cells && has_long_ends(row)) ends_ = unpad_ends<T>;
     });
   }
 
@@ -241,6 +261,15 @@ class RowsLauncher final : public Launcher {
   }
 
  private:
+  void describe_pads(const Axis& row) {
+    args_.slope = row.mode == Mode::edge ? 0 : row.mode == Mode::wrap ? 1 : -1;
+    const bool is_wide =
+        row.mode == Mode::edge ? has_long_ends(row) : std::max(row.before, row.after) >= row.extent;
+    if (is_wide) args_.wide = FoldedAxis<int>(row);
+    args_.pads[0] = row_pad(row, 0, is_wide ? 0 : row.before);
+    args_.pads[1] = row_pad(row, row.before + row.extent, is_wide ? 0 : row.after);
+  }
+
   RowArgs args_{};
   int64_t blocks_;
   void (*kernel_)(RowArgs);
@@ -254,7 +283,17 @@ std::unique_ptr<const Launcher> plan_unpad_rows(const UnpadLayout& layout) {
   const Axis& row = layout.axes.back();
   const bool fits = std::max(row.before, row.after) < row.extent || row.length() < INT32_MAX / 8;
   if (layout.axes.size() > OuterAxes::kMost + 1 || !fits) return nullptr;
-  return std::make_unique<RowsLauncher>(layout);
+  return std::make_unique<RowsLauncher>(layout, false);
+}
+
+std::unique_ptr<const Launcher> plan_unpad_lines(const UnpadLayout& layout) {
+  const size_t rank = layout.axes.size();
+  if (rank < 2 || rank > OuterAxes::kMost + 2) return nullptr;
+  const Axis& cell = layout.axes[rank - 1];
+  const Axis& line = layout.axes[rank - 2];
+  const bool suits = !cell.padded() && line.out_stride == cell.extent * layout.dtype.size &&
+                     line.length() < INT32_MAX / 8;
+  return suits ? std::make_unique<RowsLauncher>(layout, true) : nullptr;
 }
 
 }  // namespace pyops::cuda

@@ -263,7 +263,7 @@ class Strips {
       for (int k = 0; k < kOperands; ++k) args_.strides[axis][k] = given.strides[k] * pack;
     }
     std::copy_n(layout.channel_strides.begin(), kOperands, args_.channel_strides);
-    args_.pixels = layout.pixels.count / P;
+    args_.pixels = divide_up(layout.pixels.count, P);
     args_.channels = layout.channels;
     args_.before = layout.before;
     args_.after = layout.after;
