@@ -45,12 +45,12 @@ def host_bytes(field: str) -> int:
 
 
 def device_bytes(machine: Machine) -> int:
-    """Of the whole device, so nothing else may be running on it."""
+    """Of the whole device, so nothing else may be running on it. torch's cache is left out."""
     if not machine.on_cuda:
         return 0
-    machine.xp.cuda.empty_cache()
-    free, total = machine.xp.cuda.mem_get_info()
-    return int(total - free)
+    cuda = machine.xp.cuda
+    free, total = cuda.mem_get_info()
+    return int(total - free - cuda.memory_reserved() + cuda.memory_allocated())
 
 
 def first_call(work: Workload, machine: Machine) -> tuple[Any, int]:
