@@ -19,6 +19,8 @@ from tests.support.threads import assert_repeatable
 # The shape of x, that of the indices, and how many slots the indices stay within.
 LAYOUTS = {
     "many short rows": ((17_000, 5), (17_000, 11), 5),
+    "many rows of two picks": ((17_003, 3), (17_003, 2), 3),
+    "many rows of three picks": ((16_501, 2), (16_501, 3), 2),
     "rows in shared memory": ((130, 2001), (130, 2100), 2001),
     "few rows of many picks": ((3, 100), (3, 9001), 100),
     "rows that share their sums": ((1, 300), (70, 333), 300),

@@ -15,13 +15,13 @@ struct ScatterArgs {
   // Of a group's picks. With several, their sums go to partial[slice][group][slot].
   uint32_t slices;
   uint64_t slice_picks;
-  uint32_t rows;            // the groups that a warp takes as one
+  uint32_t rows;            // the groups that a warp or a thread takes as one
   Divider<uint32_t> picks;  // of a group, if those are several
   void* partial;
   Scatter scatter;
 };
 
-// A thread per group, for many groups of a few slots.
+// A thread per group, or per run of groups with so few picks that it loads them at once.
 template <class Sum>
 __global__ void __launch_bounds__(kThreadGroupBlock)
     scatter_by_thread(const __grid_constant__ ScatterArgs args) {
@@ -33,15 +33,19 @@ __global__ void __launch_bounds__(kThreadGroupBlock)
   const uint32_t slots = args.slots.divisor;
   const uint32_t lane = threadIdx.x % kWarpThreads;
   Sum* const sums = reinterpret_cast<Sum*>(memory) + threadIdx.x / kWarpThreads * slots * kPitch;
-  const uint64_t number = uint64_t{blockIdx.x} * kThreadGroupBlock + threadIdx.x;
+  const uint64_t number = (uint64_t{blockIdx.x} * kThreadGroupBlock + threadIdx.x) * args.rows;
   const Scatter::Group group = scatter.group(number);
+  const auto groups_from = [&](uint64_t first, uint64_t most) -> uint32_t {
+    return first < scatter.groups ? min(scatter.groups - first, most) : 0;
+  };
 
   for (uint32_t k = 0; k < slots; ++k) sums[k * kPitch + lane] = 0;
-  const uint64_t end = number < scatter.groups ? scatter.picks : 0;
+  const uint64_t end = groups_from(number, args.rows) * scatter.picks;
   for (uint64_t first = 0; first < end; first += N) {
     int64_t slot[N];
     Sum term[N];
-    scatter.load(group, first, 1, end, slot, term);
+    args.rows > 1 ? scatter.load_rows(group, args.picks, 0, 1, end, slot, term)
+                  : scatter.load(group, first, 1, end, slot, term);
 #pragma unroll
     for (int j = 0; j < N; ++j) {
       if (slot[j] >= 0) sums[static_cast<uint32_t>(slot[j]) * kPitch + lane] += term[j];
@@ -49,20 +53,20 @@ __global__ void __launch_bounds__(kThreadGroupBlock)
   }
   __syncwarp();
 
-  const int64_t row = scatter.dx_groups.offset_of(number);
-  const uint64_t warp_first = number - lane;
-  const uint32_t rows =
-      warp_first < scatter.groups ? min(scatter.groups - warp_first, uint64_t{kWarpThreads}) : 0;
+  const uint64_t warp_first = number - lane * args.rows;
+  const uint32_t rows = groups_from(warp_first, kWarpThreads * args.rows);
+  const uint32_t extent = scatter.indices.rule.extent;
   const DeviceWalk& walk = scatter.dx_groups;
   if (scatter.slot_stride == scatter.dtype.size && walk.rank == 1 &&
-      walk.steps[0].stride == slots * scatter.slot_stride) {
+      walk.steps[0].stride == extent * scatter.slot_stride) {
     const int64_t start = warp_first * walk.steps[0].stride;
-    for (uint32_t k = lane; k < rows * slots; k += kWarpThreads) {
+    for (uint32_t k = lane; k < rows * extent; k += kWarpThreads) {
       uint32_t owner = k;
       const uint32_t slot = args.slots.split(owner);
       scatter.store(start + k * scatter.dtype.size, sums[slot * kPitch + owner]);
     }
   } else if (lane < rows) {
+    const int64_t row = scatter.dx_groups.offset_of(number);
     for (uint32_t k = 0; k < slots; ++k)
       scatter.store(row + k * scatter.slot_stride, sums[k * kPitch + lane]);
   }
@@ -150,7 +154,7 @@ __global__ void __launch_bounds__(kWarpThreads)
     if constexpr (!kRuns) {
       scatter.load(group, first + threadIdx.x, kWarpThreads, end, slot, term);
     } else {
-      scatter.load_rows(group, args.picks, first + threadIdx.x, end, slot, term);
+      scatter.load_rows(group, args.picks, first + threadIdx.x, kWarpThreads, end, slot, term);
     }
     if (late >= kCrowdedLanes) {
       late = add_crowded_terms(sums, slot, term);
@@ -207,9 +211,14 @@ class ScatterLauncher final : public Launcher {
                            groups >= kManyGroups && rows_follow(layout);
     if (bytes <= kThreadGroupBytes && !is_sparse &&
         (groups >= kManyGroups || layout.picks() <= kWarpThreads)) {
+      if (groups >= kManyGroups && layout.picks() > 0 && rows_follow(layout)) {
+        args_.rows = std::max<int64_t>(kPicksPerThread / layout.picks(), 1);
+        args_.picks = Divider<uint32_t>(layout.picks());
+        args_.slots = Divider<uint32_t>(args_.rows * slots);
+      }
       kernel_ = scatter_by_thread<Sum>;
-      grid_ = {divide_up(groups, kThreadGroupBlock), kThreadGroupBlock,
-               kThreadGroupBlock / kWarpThreads * (kWarpThreads + 1) * bytes};
+      grid_ = {divide_up(groups, args_.rows * kThreadGroupBlock), kThreadGroupBlock,
+               kThreadGroupBlock / kWarpThreads * (kWarpThreads + 1) * args_.rows * bytes};
       return;
     }
     // A slice has more picks than slots, so that its partial sums cost less than its picks.

@@ -89,18 +89,18 @@ struct Scatter {
     indices.resolve(wanted, slot);
   }
 
-  // The same for a warp's picks through several groups that follow each other. So do their slots.
+  // The same for picks through several groups that follow each other. So do their slots.
   template <class Sum, int N>
   __device__ __forceinline__ void load_rows(Group group, const Divider<uint32_t>& row_picks,
-                                            uint32_t first, uint32_t end, int64_t (&slot)[N],
-                                            Sum (&term)[N]) const {
+                                            uint32_t first, uint32_t spacing, uint32_t end,
+                                            int64_t (&slot)[N], Sum (&term)[N]) const {
     bool wanted[N];
     uint32_t row[N];
     int64_t index_offset[N];
     int64_t grad_offset[N];
 #pragma unroll
     for (int j = 0; j < N; ++j) {
-      row[j] = first + j * kWarpThreads;
+      row[j] = first + j * spacing;
       wanted[j] = row[j] < end;
       const uint32_t pick = row_picks.split(row[j]);
       index_offset[j] = group.index + row[j] * index_groups.steps[0].stride + pick * index_step;
