@@ -28,6 +28,7 @@ PADS = {
     "wide pads of short rows": ((3, 150, 13), [(0, 0), (350, 64), (24, 7)]),
     "wide pads of channels": ((2, 9, 75, 37), [(0, 0), (11, 2), (5, 119), (0, 0)]),
     "volumes": ((3, 37, 31, 29), [(0, 0), (1, 2), (3, 1), (2, 4)]),
+    "a batch of large volumes": ((9, 23, 31, 67), [(0, 0), (1, 2), (30, 1), (2, 40)]),
     "an added channel": ((5, 1201, 3), [(0, 0), (0, 0), (0, 1)]),
     "a dropped channel": ((5, 1201, 4), [(1, 0), (2, 1), (0, -1)]),
     "every axis of five": ((3, 2, 4, 3, 131), [(1, 1)] * 5),
@@ -83,6 +84,18 @@ def test_threads_split_the_work_anywhere(name, threads):
     with using_threads(threads):
         for mode in ("constant", "reflect"):
             assert_same_bits(pyops.pad(x, widths, mode), reference(x, widths, mode))
+
+
+@pytest.mark.parametrize("batch", [8, 9, 11, 37])
+@pytest.mark.parametrize("dtype", ["u1", "f4"])
+def test_a_batch_of_strided_items(batch, dtype, device):
+    x, widths = random_bits((batch, 7, 45), dtype), [(0, 0), (2, 1), (0, 3)]
+    for lie in ARRANGEMENTS:
+        given = device.put(x, lie)
+        assert_same_bits(device.download(pyops.flip(given, (0, 2))), np.flip(x, (0, 2)))
+        for mode in "constant", "reflect":
+            padded = pyops.pad(given, widths, mode)
+            assert_same_bits(device.download(padded), reference(x, widths, mode))
 
 
 def test_reference_is_numpy_pad():

@@ -19,6 +19,10 @@ struct GatherArgs {
   const char* in;
   char* out;
   Index count;
+  // If not 0, a thread's units are the same one of several items of a batch, this far apart in the
+  // result and in the input.
+  Index out_hop;
+  Index in_hop;
   int out_dense;
   AxisMaps<Index, kCapacity> maps;
   Index out_strides[kCapacity];
@@ -44,9 +48,19 @@ __global__ void __launch_bounds__(kBlockThreads)
   constexpr int N = kUnitsPerThread;
   Index flat[N];
   Index offset[N];
+  if (kCapacity == kFewAxes && args.out_hop != 0) {
+    const Index first = blockIdx.x * kBlockThreads + threadIdx.x;
+    if (first >= args.out_hop) return;
+    Index source[1];
+    args.maps.locate({first}, source);
+    const Index hop = source[0] == kNoSource<Index> ? 0 : args.in_hop;
 #pragma unroll
-  for (int j = 0; j < N; ++j) flat[j] = (Index{blockIdx.x} * N + j) * kBlockThreads + threadIdx.x;
-  args.maps.locate(flat, offset);
+    for (int j = 0; j < N; ++j) flat[j] = first + j * args.out_hop, offset[j] = source[0] + j * hop;
+  } else {
+#pragma unroll
+    for (int j = 0; j < N; ++j) flat[j] = (Index{blockIdx.x} * N + j) * kBlockThreads + threadIdx.x;
+    args.maps.locate(flat, offset);
+  }
 
   Unit units[N];
 #pragma unroll
@@ -84,6 +98,14 @@ class GatherKernel final : public RemapKernel {
     for (int k = 0; k < layout.rank(); ++k) {
       args_.out_strides[k] = layout.axes[layout.rank() - 1 - k].out_stride / layout.item;
     }
+    blocks_ = divide_up(args_.count, kBlockThreads * kUnitsPerThread);
+    if (kCapacity == kFewAxes && layout.rank() > 1 && !layout.axes[0].padded() &&
+        layout.axes[0].extent >= 2 * kUnitsPerThread) {
+      const int64_t items = divide_up(layout.axes[0].extent, kUnitsPerThread);
+      args_.out_hop = items * layout.out_items(1);
+      args_.in_hop = items * layout.axes[0].in_stride / layout.item;
+      blocks_ = divide_up(args_.out_hop, kBlockThreads);
+    }
     kernel_ = visit_unit(layout.item, [](auto unit) {
       return gather<typename decltype(unit)::type, Index, kCapacity>;
     });
@@ -95,14 +117,14 @@ class GatherKernel final : public RemapKernel {
     args.fill_units = Divider<Index>(fill.units);
     args.in = in + lowest_;
     args.out = out;
-    const int64_t blocks = divide_up(args.count, kBlockThreads * kUnitsPerThread);
-    cuda::launch(kernel_, {blocks, kBlockThreads}, stream, args);
+    cuda::launch(kernel_, {blocks_, kBlockThreads}, stream, args);
   }
 
  private:
   using Args = GatherArgs<Index, kCapacity>;
   Args args_{};
   int64_t lowest_;
+  int64_t blocks_;
   void (*kernel_)(Args);
 };
 
