@@ -107,6 +107,7 @@ if(PYOPS_HAS_CUDA)
     cuda/statistic.cu
     cuda/streams.cpp
     cuda/unpad.cu
+    cuda/unpad_batch.cu
     cuda/unpad_blocks.cu
     cuda/unpad_rows.cu
     cuda/unpad_staged.cu

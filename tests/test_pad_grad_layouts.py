@@ -37,6 +37,13 @@ LAYOUTS = {
     "rows beyond any block": ((2, 17_001), [(1, 0), (9000, 8001)]),
     "long planes of short rows": ((2, 2001, 3), [(1, 0), (5, 40), (2, 1)]),
     "volumes": ((2, 4, 5, 16), [(0, 0), (1, 1), (7, 1), (1, 1)]),
+    "a batch of planes": ((33, 11, 19), [(0, 0), (4, 1), (2, 3)]),
+    "a batch of volumes": ((17, 6, 9, 13), [(0, 0), (1, 2), (3, 0), (2, 2)]),
+    "a short batch of volumes": ((9, 5, 4, 7), [(0, 0), (6, 2), (1, 1), (0, 3)]),
+    "a batch with channels last": ((19, 5, 13, 67), [(0, 0), (4, 4), (3, 1), (0, 0)]),
+    "wide edges of tall planes": ((3, 70, 90), [(0, 0), (130, 9), (2, 40)]),
+    "wide edges of volumes": ((2, 3, 21, 301), [(0, 0), (2, 1), (45, 33), (9, 0)]),
+    "wide edges with channels last": ((2, 5, 31, 75), [(0, 0), (17, 30), (120, 9), (0, 0)]),
 }
 
 

@@ -72,6 +72,7 @@ struct FoldArgs {
   uint32_t rest_bits;   // all are set if there is one
   uint32_t least_true;  // byte of the mask: 1, or for a scalar 0 or 256, and then any byte will do
   int wanted;
+  int fetches_mask;  // not a broadcast one: every block would ask for the same few lines
   Divider<uint32_t> slices;
   uint32_t slice_steps;
   uint32_t block_tiles;  // along the kept axes
@@ -150,6 +151,7 @@ __device__ __forceinline__ void locate_sums(const FoldArgs& args, int32_t* offse
 template <class T>
 __device__ __forceinline__ void finish_tile(const FoldArgs& args, const double* rows,
                                             const int32_t* offsets, char* sums, bool is_last) {
+  __shared__ double warp_sums[kBlockThreads / kWarpThreads];
   const uint32_t lanes = 1 << args.lane_bits;
   const uint32_t lane = threadIdx.x & (lanes - 1);
   for (uint32_t first = 0; first < args.tile_sums; first += kBlockThreads >> args.lane_bits) {
@@ -159,8 +161,14 @@ __device__ __forceinline__ void finish_tile(const FoldArgs& args, const double* 
     double sum = 0;
 #pragma unroll 4
     for (uint32_t k = lane; k < (own == cell ? args.tile_terms : 0); k += lanes) sum += row[k];
-    for (uint32_t half = lanes / 2; half > 0; half /= 2)
+    for (uint32_t half = min(lanes, kWarpThreads) / 2; half > 0; half /= 2)
       sum += __shfl_xor_sync(kWholeWarp, sum, half);
+    if (lanes > kWarpThreads) {
+      const uint32_t warp = threadIdx.x / kWarpThreads;
+      if (lane % kWarpThreads == 0) warp_sums[warp] = sum;
+      __syncthreads();
+      for (uint32_t k = 1; lane == 0 && k < lanes / kWarpThreads; ++k) sum += warp_sums[warp + k];
+    }
     const int32_t offset = offsets[cell];
     if ((own != cell) | (lane != 0) | (offset & is_last)) continue;
     if (args.slices.divisor > 1) {
@@ -192,7 +200,7 @@ __global__ void __launch_bounds__(kBlockThreads, 3) fold(const __grid_constant__
   __shared__ int32_t fetched[2][kBlockThreads];
 #pragma unroll
   for (int j = 0; j < N; ++j) {
-    if (threadIdx.x % N != j) continue;
+    if ((1u << threadIdx.x % N & 1u << j) == 0) continue;  // with ==, `places` goes to local memory
     fetched[0][threadIdx.x] = places.term[j];
     fetched[1][threadIdx.x] = places.mask[j];
   }
@@ -227,13 +235,14 @@ __global__ void __launch_bounds__(kBlockThreads, 3) fold(const __grid_constant__
         loaded[j] = load_number_if<T>(true, moved(terms, places.term[j]));
         selected[j] = __ldg(moved(mask, places.mask[j]));
       }
-      const Steps::Axis& next = step + 1 < end_step ? args.summed.axes[0] : args.kept.axes[0];
-      const bool has_next = step + 1 < end_step || (tile + 1 < end_tile && end_step == 1);
-      if (threadIdx.x % kWarpThreads < N && has_next) {
-        prefetch_to_l2(terms + next.strides[L::kTerms] + fetched[0][threadIdx.x]);
-        // Every block would ask for the same few lines of a broadcast mask.
-        if (next.strides[L::kMask] != 0)
-          prefetch_to_l2(mask + next.strides[L::kMask] + fetched[1][threadIdx.x]);
+      const bool has_step = step + 1 < end_step;
+      if (threadIdx.x % kWarpThreads < N && (has_step || tile + 1 < end_tile)) {
+        const auto next = [&](int k) {
+          return has_step ? at[k] + args.summed.axes[0].strides[k]
+                          : origin[k] + args.kept.axes[0].strides[k];
+        };
+        prefetch_to_l2(args.terms + next(L::kTerms) + fetched[0][threadIdx.x]);
+        if (args.fetches_mask) prefetch_to_l2(args.mask + next(L::kMask) + fetched[1][threadIdx.x]);
       }
 #pragma unroll
       for (int j = 0; j < N; ++j) {
@@ -306,6 +315,10 @@ class FoldLauncher final : public Launcher {
                                             kept / kBlocksToFillDevice),
                           1);
     args_.wanted = wanted;
+    int64_t mask_cells = 1;
+    for (const FoldTiles::Axis& axis : tiles.axes)
+      mask_cells *= axis.strides[L::kMask] != 0 ? axis.extent : 1;
+    args_.fetches_mask = mask_cells * kMostFetchedMaskRepeats >= layout.cells.count;
     args_.rest_bits = has_rest_ ? UINT32_MAX : 0;
     args_.kept.count = kept;
     args_.summed.count = steps;
@@ -347,10 +360,7 @@ class FoldLauncher final : public Launcher {
     for (const FoldTiles::Axis& axis : tiles.axes)
       args_.tile_terms *= axis.is_summed() ? axis.tile : 1;
     args_.tile_sums = args_.tile_cells / args_.tile_terms;
-    while (2 << args_.lane_bits <= kWarpThreads &&
-           args_.tile_sums << (args_.lane_bits + 1) <= kBlockThreads) {
-      ++args_.lane_bits;
-    }
+    while (args_.tile_sums << (args_.lane_bits + 1) <= kBlockThreads) ++args_.lane_bits;
     int64_t place_strides[] = {args_.tile_terms | 1, 1};
     int64_t partial_stride = finish_.slices * sizeof(double);
     for (const FoldTiles::Axis& axis : tiles.axes) {

@@ -83,6 +83,9 @@ class Piece {
                                                   : Fetch::shifted;
       in_packs_ &= is_result(k) ? operand.fetch == Fetch::aligned && axes[0].strides[k] == size
                                 : axes[0].strides[k] == size || axes[0].strides[k] == 0;
+      // Packs near either end of a shifted operand go a cell at a time.
+      in_packs_ &= operand.fetch != Fetch::shifted || V >= kLeastGatheredCells ||
+                   span.size() >= kLeastShiftedBytes;
       is_dense[k] = dense;
       gathers_ &= dense || !is_result(k);
     }

@@ -45,6 +45,10 @@ constexpr double kAxisCost = 12;
 // Rows that are not whole packs go in packs from this many on; one pack of each is then an edge.
 constexpr int kPacksPerRow = 8;
 
+// A shorter operand has too many packs near its ends to be shifted into place: float64 with a mask
+// of 19 bytes reaches 97% a cell at a time, and 61% in packs.
+constexpr int64_t kLeastShiftedBytes = 96;
+
 // Cells of a word or more are near the floor one at a time; narrower ones are gathered into packs.
 constexpr int kLeastGatheredCells = 8;
 
@@ -62,6 +66,9 @@ constexpr int64_t kFoldStepsPerBlock = 32;
 // A tile's runs in memory are this long, if they can be, before it prefers the summed axes.
 constexpr int64_t kFoldRunCells = 1024;
 
+// A mask that is broadcast more often than this stays in the L2 cache, and is not asked for ahead.
+constexpr int64_t kMostFetchedMaskRepeats = 64;
+
 // The fold's blocks that an H100 holds. A few slices make whole waves of these.
 constexpr int64_t kResidentFoldBlocks = 3 * 132;
 
@@ -75,13 +82,11 @@ constexpr int64_t kUnpadTileBytes = 28 << 10;
 constexpr int64_t kMostStagedCellBytes = 128;
 
 // Whole padded blocks, and the sums of their first fold, are staged if less than this share of
-// their cells has one source. A multiprocessor of an H100 holds two of the larger tiles, which gain
-// up to 34 points on planes that do not fit the smaller.
+// their cells has one source.
 constexpr double kMostFoldedPlainShare = 0.65;
 constexpr int64_t kFoldedTileBytes = 44 << 10;
-constexpr int64_t kMostFoldedTileBytes = 110 << 10;
 
-// There, an edge pad of this width has threads of its own: float16 planes with pads of 82 reach
+// An edge pad of this width has threads of its own: float16 planes with pads of 82 reach
 // 70%, not 27%. Pads of 4 lose up to 20 points by it.
 constexpr int64_t kLeastSummedEdgePad = 8;
 
@@ -89,10 +94,21 @@ constexpr int64_t kLeastSummedEdgePad = 8;
 // planes of 6 rows with pads of 3 then reach 90%, not 64%.
 constexpr double kMostSourcesPerStagedRow = 1.6;
 
-// A cell with more sources than this is summed an axis at a time, or by a whole block. Asking for
-// an edge row's later sources gains 14 points on float32 planes with pads of 42 rows.
+// A cell with more sources than this is summed an axis at a time, or by a whole block, which asks
+// for an edge row's later sources. 2 rows ahead did as well as 4.
 constexpr int64_t kMostTermsPerThread = 256;
-constexpr int64_t kEdgeRowsAhead = 4;
+constexpr uint32_t kEdgeRowsAhead = 4;
+
+// The items of a batch whose same cell a thread sums: as many as leave registers for four blocks.
+PYOPS_INLINE constexpr int unpad_items_per_thread(int size) { return size == 8 ? 8 : 16; }
+
+// That kernel takes cells of up to this many sources, since a warp waits for its slowest lane. On
+// volumes with few it reaches 68 to 93%, against 30 to 60% with an axis folded at a time.
+constexpr int64_t kMostBatchTerms = 512;
+constexpr int64_t kFewVolumeTerms = 64;
+
+// It also takes half types if less than this share of their cells has one source.
+constexpr double kMostBatchedHalfPlainShare = 0.85;
 
 constexpr int64_t kSectorBytes = 32;
 constexpr int64_t kSharedBytes = 48 << 10;

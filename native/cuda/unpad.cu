@@ -82,6 +82,27 @@ bool suits_tuned_kernels(const UnpadLayout& layout) {
          std::max(layout.count(), layout.grad_reach() / size) <= kLimit;
 }
 
+// What the choice of a kernel depends on. The line is the innermost padded axis.
+struct Traits {
+  int padded_axes = 0;
+  double terms = 1;  // of the cell that has most
+  double line_terms = 1;
+  double row_sources = 1;  // the gradient's lines for one of dx
+  double plain_share;      // with several padded axes, at most dx's size over the gradient's
+
+  explicit Traits(const UnpadLayout& layout) : plain_share(layout.plain_share()) {
+    double line_growth = 1;
+    for (const Axis& axis : layout.axes) {
+      if (!axis.padded()) continue;
+      ++padded_axes;
+      line_terms = axis.most_terms();
+      terms *= line_terms;
+      row_sources *= std::exchange(line_growth, static_cast<double>(axis.length()) / axis.extent);
+    }
+    if (padded_axes > 1) plain_share = std::min(plain_share, 1 / (row_sources * line_growth));
+  }
+};
+
 class UnpadLauncher final : public Launcher {
  public:
   explicit UnpadLauncher(const UnpadLayout& layout)
@@ -101,8 +122,6 @@ class UnpadLauncher final : public Launcher {
   void run(char* const* given, const Context& context) const override {
     const DeviceScope scope(context.device);
     char* const operands[] = {given[0] + dx_offset_, given[1] + grad_offset_};
-    if (in_large_tiles_ && most_shared_bytes() > kMostFoldedTileBytes + kSectorBytes)
-      return in_large_tiles_->run(operands, context);
     if (in_tiles_) return in_tiles_->run(operands, context);
     if (rows_ && misalignment(operands[0], sizeof(uint4)) == 0)
       return rows_->run(operands, context);
@@ -117,43 +136,47 @@ class UnpadLauncher final : public Launcher {
   }
 
  private:
+  // The first kernel that suits the layout, and can do it, is taken.
   void choose_tuned_kernel(const UnpadLayout& layout) {
-    double terms = 1;
-    // Along the innermost padded axis, and those outside it.
-    double line_terms = 1;
-    double line_growth = 1;
-    double row_sources = 1;
-    for (const Axis& axis : layout.axes) {
-      if (!axis.padded()) continue;
-      line_terms = axis.most_terms();
-      terms *= line_terms;
-      row_sources *= std::exchange(line_growth, static_cast<double>(axis.length()) / axis.extent);
-    }
+    const Traits it(layout);
+    const auto attempt = [&](auto plan, bool suits) {
+      if (suits && !in_tiles_ && !rows_) in_tiles_ = plan(layout);
+    };
     const Axis& last = layout.axes.back();
-    const bool is_plain = line_terms == 1;
+    const int64_t row_bytes = last.extent * layout.dtype.size;
+    const bool is_plain = it.line_terms == 1;
+    const bool is_mixed =
+        it.row_sources > kMostSourcesPerStagedRow || it.terms > kMostTermsPerThread;
+    const bool is_border = it.plain_share < kMostFoldedPlainShare;
+    const bool is_volume = it.padded_axes > 2;
+    const bool is_short = row_bytes < kLongCellBytes;
+    const bool batch_suits = !is_plain && it.terms <= kMostBatchTerms &&
+                             std::none_of(layout.axes.begin(), layout.axes.end(), has_wide_edges);
+    const bool blocks_suit = !is_plain && it.terms <= kMostSingleTerms;
     const bool sums_suit = !is_plain && (last.padded() || layout.axes.end()[-2].padded()) &&
-                           std::max(line_terms, terms / line_terms) <= kMostSingleTerms;
-    const bool is_mixed = row_sources > kMostSourcesPerStagedRow || terms > kMostTermsPerThread;
-    const bool blocks_suit = !is_plain && terms <= kMostSingleTerms;
-    const bool has_long_rows = last.extent * layout.dtype.size > kMostStagedRowBytes;
-    const bool is_mostly_border = layout.plain_share() < kMostFoldedPlainShare && !has_long_rows;
-    if (blocks_suit && (is_mixed || is_mostly_border)) {
-      in_tiles_ = plan_unpad_blocks(layout, kFoldedTileBytes);
-      if (!in_tiles_) in_large_tiles_ = plan_unpad_blocks(layout, kMostFoldedTileBytes);
-    }
-    if (!in_tiles_ && sums_suit && is_mixed) in_tiles_ = plan_unpad_sums(layout);
-    if (!in_tiles_ && terms <= kMostSingleTerms) in_tiles_ = plan_unpad_staged(layout);
+                           std::max(it.line_terms, it.terms / it.line_terms) <= kMostSingleTerms;
+    // Staging costs as many instructions for a half as for a word.
+    const bool has_slow_halves =
+        layout.dtype.size == 2 && it.padded_axes > 1 &&
+        (is_mixed || is_border || layout.plain_share() < kMostBatchedHalfPlainShare ||
+         !last.padded());
+
+    attempt(plan_unpad_batch,
+            batch_suits && (has_slow_halves || (is_volume && it.terms < kFewVolumeTerms)));
+    attempt(plan_unpad_blocks,
+            blocks_suit && (is_mixed || (is_border && row_bytes <= kMostStagedRowBytes)));
+    attempt(plan_unpad_batch, batch_suits && (is_mixed || is_border || is_volume));
+    attempt(plan_unpad_sums, sums_suit && is_mixed);
+    attempt(plan_unpad_staged, it.terms <= kMostSingleTerms);
+    attempt(plan_unpad_batch, batch_suits && !last.padded());
     if (!in_tiles_ && blocks_suit) rows_ = plan_unpad_lines(layout);
-    if (rows_) return;
-    const bool is_short = last.extent * layout.dtype.size < kLongCellBytes;
-    if (!in_tiles_ && blocks_suit && is_short)
-      in_tiles_ = plan_unpad_blocks(layout, kFoldedTileBytes);
-    if (!in_tiles_ && sums_suit && is_short) in_tiles_ = plan_unpad_sums(layout);
-    const double row_terms = has_long_ends(last) ? terms / line_terms : terms;
-    if (!in_tiles_ && row_terms <= kMostSingleTerms) rows_ = plan_unpad_rows(layout);
+    attempt(plan_unpad_blocks, blocks_suit && is_short);
+    attempt(plan_unpad_batch, batch_suits && is_short);
+    attempt(plan_unpad_sums, sums_suit && is_short);
+    const double row_terms = has_long_ends(last) ? it.terms / it.line_terms : it.terms;
+    if (!in_tiles_ && !rows_ && row_terms <= kMostSingleTerms) rows_ = plan_unpad_rows(layout);
   }
 
-  std::unique_ptr<const Launcher> in_large_tiles_;  // for the devices that can hold one
   std::unique_ptr<const Launcher> in_tiles_;
   std::unique_ptr<const Launcher> rows_;
   int64_t dx_offset_;

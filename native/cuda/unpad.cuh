@@ -16,8 +16,15 @@ namespace pyops::cuda {
 std::unique_ptr<const Launcher> plan_unpad_rows(const UnpadLayout& layout);
 std::unique_ptr<const Launcher> plan_unpad_lines(const UnpadLayout& layout);
 std::unique_ptr<const Launcher> plan_unpad_staged(const UnpadLayout& layout);
-std::unique_ptr<const Launcher> plan_unpad_blocks(const UnpadLayout& layout, int64_t most_bytes);
+std::unique_ptr<const Launcher> plan_unpad_blocks(const UnpadLayout& layout);
+std::unique_ptr<const Launcher> plan_unpad_batch(const UnpadLayout& layout);
 std::unique_ptr<const Launcher> plan_unpad_sums(const UnpadLayout& layout);
+
+// Whether its first or its last index has too many sources for a thread that has others too.
+inline bool has_wide_edges(const Axis& axis) {
+  return axis.mode == Mode::edge && axis.extent > 1 &&
+         std::max(axis.before, axis.after) >= kLeastSummedEdgePad;
+}
 
 // Whether the rows kernel has a block sum each end of a row, in double precision.
 inline bool has_long_ends(const Axis& row) {

@@ -51,7 +51,7 @@ __device__ __forceinline__ void sum_ends(const Pass& pass, uint32_t slabs, const
                                          To* to) {
   const uint32_t inner = pass.inner.divisor;
   const uint32_t count = slabs * inner;
-  for (uint32_t k = blockDim.x - 1 - threadIdx.x; k < 2 * count; k += blockDim.x) {
+  for (uint32_t k = kBlockThreads - 1 - threadIdx.x; k < 2 * count; k += kBlockThreads) {
     const uint32_t index = k < count ? 0 : pass.extent.divisor - 1;
     uint32_t slab = k < count ? k : k - count;
     const uint32_t lane = pass.inner.split(slab);
@@ -74,7 +74,7 @@ __device__ __forceinline__ void fold_axis(const Pass& pass, uint32_t blocks, con
   if (pass.long_ends) sum_ends(pass, slabs, from, to);
   const uint32_t in_hop = pass.slab_hop * pass.in_slab + pass.lane_hop;
   const uint32_t out_hop = pass.slab_hop * pass.out_slab + pass.lane_hop;
-  for (uint32_t k = threadIdx.x; k < pass.threads; k += blockDim.x) {
+  for (uint32_t k = threadIdx.x; k < pass.threads; k += kBlockThreads) {
     uint32_t slab = k;
     const uint32_t lane = pass.lanes.split(slab);
     const uint32_t index = pass.extent.split(slab);
@@ -104,7 +104,7 @@ __device__ __forceinline__ void fold_axis(const Pass& pass, uint32_t blocks, con
 }
 
 template <class T>
-__global__ void __launch_bounds__(kMostBlockThreads)
+__global__ void __launch_bounds__(kBlockThreads, 4)
     unpad_blocks(const __grid_constant__ BlockArgs args) {
   using Unit = Word<sizeof(T)>;
   using F = Computed<T>;
@@ -116,7 +116,7 @@ __global__ void __launch_bounds__(kMostBlockThreads)
   Unit* const copy =
       reinterpret_cast<Unit*>(tile) + misalignment(source, sizeof(uint4)) / sizeof(T);
   T* const dx = reinterpret_cast<T*>(args.dx) + first * args.dx_stride;
-  start_staging(copy, source, (blocks - 1) * args.grad_stride + args.grad_reach, blockDim.x);
+  start_staging(copy, source, (blocks - 1) * args.grad_stride + args.grad_reach);
   finish_staging();
 
   const T* const terms = reinterpret_cast<const T*>(copy);
@@ -151,10 +151,10 @@ void share_out(Pass& pass, int64_t tile_blocks, uint32_t cells) {
 
 }  // namespace
 
-std::unique_ptr<const Launcher> plan_unpad_blocks(const UnpadLayout& layout, int64_t most_bytes) {
+std::unique_ptr<const Launcher> plan_unpad_blocks(const UnpadLayout& layout) {
   const int64_t size = layout.dtype.size;
   const Axis& batch = layout.axes[0];
-  if (batch.padded() || batch.out_stride > most_bytes) return nullptr;
+  if (batch.padded() || batch.out_stride > kFoldedTileBytes) return nullptr;
   BlockArgs args{};
   // Gaps in the gradient are carried along until a pass leaves them out.
   int64_t slabs = 1;
@@ -168,8 +168,7 @@ std::unique_ptr<const Launcher> plan_unpad_blocks(const UnpadLayout& layout, int
     pass.axis = FoldedAxis<uint32_t>(*axis);
     pass.extent = Divider<uint32_t>(axis->extent);
     pass.inner = Divider<uint32_t>(axis->out_stride / size);
-    pass.long_ends = axis->mode == Mode::edge && axis->extent > 1 &&
-                     std::max(axis->before, axis->after) >= kLeastSummedEdgePad;
+    pass.long_ends = has_wide_edges(*axis);
     pass.in_slab = slab_bytes / size;
     pass.out_slab = axis->extent * pass.inner.divisor;
     pass.block_slabs = slabs;
@@ -180,19 +179,17 @@ std::unique_ptr<const Launcher> plan_unpad_blocks(const UnpadLayout& layout, int
     bytes = std::max<int64_t>(bytes, pass.block_slabs * pass.out_slab * layout.dtype.sum_size());
   }
   const int64_t block_bytes = buffer_bytes[0] + buffer_bytes[1];
-  if (args.pass_count == 0 || block_bytes > most_bytes) return nullptr;
+  if (args.pass_count == 0 || block_bytes > kFoldedTileBytes) return nullptr;
 
   args.blocks = batch.extent;
-  args.tile_blocks = std::max<int64_t>(kFoldedTileBytes / block_bytes, 1);
+  args.tile_blocks = kFoldedTileBytes / block_bytes;
   args.grad_stride = batch.out_stride / size;
   args.grad_reach = (layout.grad_reach() - (batch.extent - 1) * batch.out_stride) / size;
   args.dx_stride = slabs;
   args.second_buffer = divide_up(args.tile_blocks * buffer_bytes[0], sizeof(uint4)) + 1;
   for (int k = 0; k < args.pass_count; ++k)
     share_out(args.passes[k], args.tile_blocks, cells_per_thread(size));
-  const int threads = kBlockThreads * std::min<int64_t>(divide_up(block_bytes, kFoldedTileBytes),
-                                                        kMostBlockThreads / kBlockThreads);
-  const Grid grid{divide_up(args.blocks, args.tile_blocks), threads,
+  const Grid grid{divide_up(args.blocks, args.tile_blocks), kBlockThreads,
                   args.second_buffer * int64_t{sizeof(uint4)} + args.tile_blocks * buffer_bytes[1]};
   return visit_float(layout.dtype, [&](auto tag) {
     return unpad_launcher(unpad_blocks<typename decltype(tag)::type>, grid, args);
