@@ -106,6 +106,20 @@ def test_one_side_whole_and_the_other_summed_along_any_axes(shape, dtype, device
                 assert_same_values(device.download(result), expected)
 
 
+@pytest.mark.parametrize("width", [1, 2, 3, 4, 5, 63, 64, 511, 513])
+@pytest.mark.parametrize("dtype", ["f2", "f4", "c16"])
+def test_a_whole_side_replaces_the_gradient_while_the_other_is_summed(width, dtype, device):
+    for rows in 2, 3, 7, 600:
+        values, mask = random_summands((3, rows, width), dtype), random_bits((rows, width), "?")
+        grad = device.place(values, "dense")
+        _, dy = pyops.where_grad(
+            grad.array, device.put(mask), None, (3, 1, width), out=(grad.array, None)
+        )
+        expected = where_grad_reference(values, mask, None, (3, 1, width))
+        assert_same_values(grad.read(), expected[0])
+        assert_same_values(device.download(dy), expected[1])
+
+
 @pytest.mark.parametrize("dtype", ["u1", "f2"])
 @pytest.mark.parametrize("shape", [(5, 99, 3), (400, 15), (7, 3, 6, 5)], ids=str)
 def test_narrow_cells_in_short_rows(shape, dtype, device):

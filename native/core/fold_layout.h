@@ -21,14 +21,15 @@ struct FoldLayout {
   Walks values;
   Walks mask;
   Walk result;
+  std::optional<Walks> rest;
   int64_t inner = 1;  // cells of the kept axes that are inside every summed one
   MapLayout cells;
 
   FoldLayout(const ArrayLayout& sums, const ArrayLayout& terms, const ArrayLayout& selection,
-             const std::optional<ArrayLayout>& rest = {})
+             const std::optional<ArrayLayout>& others = {})
       : dtype(sums.dtype),
-        cells(rest ? std::vector{terms, selection, sums, *rest}
-                   : std::vector{terms, selection, sums}) {
+        cells(others ? std::vector{terms, selection, sums, *others}
+                     : std::vector{terms, selection, sums}) {
     const ArrayLayout target = sums.broadcast(terms.shape);
     AxisList outer, summed, inside;
     for (const int k : terms.memory_order()) {
@@ -51,6 +52,7 @@ struct FoldLayout {
     };
     values = walks(terms);
     mask = walks(selection.broadcast(terms.shape));
+    if (others) rest = walks(others->broadcast(terms.shape));
     result = Walk(target, join(outer, inside));
     for (const int k : inside) inner *= terms.shape[k];
   }

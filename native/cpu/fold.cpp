@@ -7,7 +7,7 @@
 
 namespace pyops::cpu {
 
-FoldTasks::FoldTasks(const FoldLayout& layout) : tiles(divide_up(layout.inner, kChunkCells)) {
+FoldTasks::FoldTasks(const FoldLayout& layout) : tiles(divide_up(layout.inner, kFoldChunkCells)) {
   const int64_t unsliced = layout.result.count / layout.inner * tiles;
   const int64_t worthwhile = layout.values.all.count / kSliceCells;
   slices = std::max<int64_t>(std::min(worthwhile, kSlicedTasks) / unsliced, 1);
@@ -35,9 +35,15 @@ void fold(const FoldLayout& layout, bool wanted, char* const* operands, void* sc
     for (int64_t cell = 0; cell < layout.result.count; ++cell, result.advance(1)) {
       double sum = 0;
       for (int64_t k = 0; k < tasks.slices; ++k) sum += partial[k * layout.result.count + cell];
-      *reinterpret_cast<T*>(operands[0] + result.offset()) = number_cast<T>(sum);
+      *reinterpret_cast<T*>(operands[FoldLayout::kSums] + result.offset()) = number_cast<T>(sum);
     }
   });
+}
+
+void split(const MapLayout& layout, char* const* operands) {
+  const auto kernel = PYOPS_ACTIVE_KERNEL(split_cells);
+  parallel_for(layout.count, layout.count * layout.operands[0].size * 2,
+               [&](int64_t begin, int64_t end) { kernel(layout, operands, begin, end); });
 }
 
 }  // namespace pyops::cpu

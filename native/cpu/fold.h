@@ -7,8 +7,11 @@ namespace pyops::cpu {
 
 int64_t fold_scratch_size(const FoldLayout& layout);
 
-// The operands are the result, the values and the mask. Sums the values whose mask is `wanted`.
+// The operands are those of FoldLayout::cells. Sums the terms whose mask is `wanted`.
 void fold(const FoldLayout& layout, bool wanted, char* const* operands, void* scratch);
+
+// The operands are dx, the condition, the gradient and dy, all but the second of 2 to 8 bytes.
+void split(const MapLayout& layout, char* const* operands);
 
 // A fold is cut into tasks by its layout alone, so the threads do not change the order of any sum.
 // A task sums one slice of the summed axes, for one tile of the inner cells of one outer cell.
@@ -25,5 +28,8 @@ struct FoldTasks {
 PYOPS_DECLARE_KERNEL(void fold_tasks(const FoldLayout& layout, const FoldTasks& tasks, bool wanted,
                                      char* const* operands, double* partial, int64_t begin,
                                      int64_t end))
+
+PYOPS_DECLARE_KERNEL(void split_cells(const MapLayout& layout, char* const* operands, int64_t begin,
+                                      int64_t end))
 
 }  // namespace pyops::cpu

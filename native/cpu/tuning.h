@@ -30,6 +30,10 @@ constexpr int64_t kMemcpyBytes = 64 << 10;
 // leave alone while a kernel computes.
 constexpr int64_t kPrefetchBytes = 2 << 10;
 
+// A longer run is asked for from within itself, a shorter one from an earlier run. That saves 10
+// to 25% on reversed rows of pixels, and up to a third on where's gradient of a slice.
+constexpr int64_t kLongRunBytes = 8 << 10;
+
 // Results of this size are streamed whatever the caches claim to hold, since other cores and other
 // guests share them. Kernels make such results in pieces: larger ones overlap less with the stores.
 constexpr int64_t kAlwaysStreamedBytes = 16 << 20;
@@ -56,6 +60,11 @@ constexpr int64_t kLeastChunkBytes = 1 << 10;
 
 // A repeating pattern is gathered once, as two chunks, if it lasts for this many.
 constexpr int64_t kLeastRepeatedChunks = 4;
+
+// where's gradient takes chunks of this size. Their rows are added one by one from this width on;
+// the sums of narrower ones stay in registers.
+constexpr int64_t kFoldChunkCells = 512;
+constexpr int64_t kLeastFoldedRowCells = 64;
 
 // A few long sums are cut into slices of at least kSliceCells terms, up to kSlicedTasks in all.
 constexpr int64_t kSliceCells = 32 << 10;

@@ -291,7 +291,7 @@ class FoldLauncher final : public Launcher {
  public:
   FoldLauncher(const FoldLayout& layout, bool wanted)
       : mask_by_value_(layout.cells.operands[L::kMask].by_value),
-        has_rest_(layout.cells.operands.size() > L::kRest),
+        has_rest_(layout.rest.has_value()),
         finish_{nullptr, nullptr, static_cast<uint64_t>(layout.result.count), 1,
                 DeviceWalk(layout.result)} {
     FoldTiles tiles(layout, kTileCells, kFoldRunCells);

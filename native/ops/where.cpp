@@ -52,111 +52,114 @@ std::unique_ptr<pyops_plan> plan_where(const pyops_layout* condition, const pyop
 }
 
 // Complex numbers are summed as pairs of reals.
-FoldLayout fold_of(const ArrayLayout& result, const ArrayLayout& grad, const ArrayLayout& condition,
-                   std::optional<ArrayLayout> rest = {}) {
-  const DType real = grad.dtype.real_part();
-  const int parts = grad.dtype.size / real.size;
-  if (rest) rest = rest->split(real, parts);
-  return {result.split(real, parts), grad.split(real, parts), condition.split(condition.dtype, 1),
-          rest};
+ArrayLayout reals_of(const ArrayLayout& array) {
+  const DType real = array.dtype.real_part();
+  return array.split(real, array.dtype.size / real.size);
 }
 
-// The gradient of x, which takes the cells where the condition holds, or of y.
-class Side {
+// A side that is a sum, and with it the other, if that is whole.
+class FoldKernel final : public Kernel {
  public:
-  Side(bool is_x, const ArrayLayout& result, const ArrayLayout& grad, const ArrayLayout& condition)
-      : is_x_(is_x) {
-    if (result.count() == 0) return;
-    if (result.count() == grad.count()) {
-      const ArrayLayout zero{grad.dtype, {}, {}, true};
-      select_ = select_kernel(result.broadcast(grad.shape), condition, is_x ? grad : zero,
-                              is_x ? zero : grad);
-      return;
-    }
-    fold_ = fold_of(result, grad, condition);
-    if constexpr (cuda::kBuilt) cuda_ = cuda::plan_fold(*fold_, is_x);
+  FoldKernel(bool is_x, const ArrayLayout& grad, const ArrayLayout& condition,
+             const ArrayLayout& sums, const ArrayLayout* rest)
+      : is_x_(is_x),
+        layout_(reals_of(sums), reals_of(grad), condition.split(condition.dtype, 1),
+                rest ? std::optional(reals_of(*rest)) : std::nullopt) {
+    if constexpr (cuda::kBuilt) cuda_ = cuda::plan_fold(layout_, is_x);
   }
 
-  int64_t scratch_size(bool on_cpu) const {
-    return !fold_ ? 0 : on_cpu ? cpu::fold_scratch_size(*fold_) : cuda_ ? cuda_->scratch_size() : 0;
+  int64_t scratch_size(bool on_cpu) const override {
+    return on_cpu ? cpu::fold_scratch_size(layout_) : cuda_ ? cuda_->scratch_size() : 0;
   }
 
-  void run(char* result, char* grad, char* condition, const Context& context) const {
-    alignas(16) char zero[16] = {};
-    char* const selection[] = {result, condition, is_x_ ? grad : zero, is_x_ ? zero : grad};
-    char* const sum[] = {result, grad, condition};
-    if (select_) {
-      select_->run(selection, context);
-    } else if (fold_ && context.on_cpu()) {
-      cpu::fold(*fold_, is_x_, sum, context.scratch);
-    } else if (fold_) {
-      char* const operands[] = {grad, condition, result};
-      cuda_->run(operands, context);
-    }
+  void run(char* const* operands, const Context& context) const override {
+    context.on_cpu() ? cpu::fold(layout_, is_x_, operands, context.scratch)
+                     : cuda_->run(operands, context);
   }
 
  private:
   bool is_x_;
-  std::unique_ptr<Kernel> select_;
-  std::optional<FoldLayout> fold_;
+  FoldLayout layout_;
   std::unique_ptr<const cuda::Launcher> cuda_;
 };
 
-// The operands are one result per side, then grad and the condition.
+// Both sides, whole.
+class SplitKernel final : public Kernel {
+ public:
+  SplitKernel(const ArrayLayout& dx, const ArrayLayout& condition, const ArrayLayout& grad,
+              const ArrayLayout& dy)
+      : in_reals_(
+            {reals_of(dx), condition.split(condition.dtype, 1), reals_of(grad), reals_of(dy)}) {
+    if constexpr (cuda::kBuilt) cuda_ = cuda::plan_split(MapLayout({dx, condition, grad, dy}));
+  }
+
+  void run(char* const* operands, const Context& context) const override {
+    context.on_cpu() ? cpu::split(in_reals_, operands) : cuda_->run(operands, context);
+  }
+
+ private:
+  MapLayout in_reals_;
+  std::unique_ptr<const cuda::Launcher> cuda_;
+};
+
+// The operands are one result per side, then grad and the condition. One pass over grad gives both
+// sides, unless both are sums.
 class WhereGradKernel final : public Kernel {
  public:
   WhereGradKernel(bool has_dx, const std::vector<ArrayLayout>& layouts) {
-    const int results = layouts.size() - 2;
-    for (int k = 0; k < results; ++k) {
-      sides_.emplace_back(has_dx && k == 0, layouts[k], layouts[results], layouts[results + 1]);
+    const int sides = layouts.size() - 2, g = sides, c = sides + 1;
+    const ArrayLayout &grad = layouts[g], &condition = layouts[c];
+    int whole = kZero;
+    std::vector<int> summed;
+    for (int k = 0; k < sides; ++k) {
+      if (layouts[k].count() == 0) continue;
+      layouts[k].count() == grad.count() ? void(whole = k) : summed.push_back(k);
     }
-    if constexpr (cuda::kBuilt) {
-      if (results == 2 && layouts[2].count() > 0) plan_both_sides(layouts);
+    const auto is_x = [&](int k) { return has_dx && k == 0; };
+    for (const int k : summed) {
+      const ArrayLayout* const rest = whole == kZero ? nullptr : &layouts[whole];
+      add(std::make_unique<FoldKernel>(is_x(k), grad, condition, layouts[k], rest),
+          {g, c, k, whole});
+    }
+    if (!summed.empty()) return;
+    const ArrayLayout first = layouts[0].broadcast(grad.shape), zero{grad.dtype, {}, {}, true};
+    if (sides == 2) {
+      add(std::make_unique<SplitKernel>(first, condition, grad, layouts[1]), {0, c, g, 1});
+    } else if (has_dx) {
+      add(select_kernel(first, condition, grad, zero), {0, c, g, kZero});
+    } else {
+      add(select_kernel(first, condition, zero, grad), {0, c, kZero, g});
     }
   }
 
   int64_t scratch_size(bool on_cpu) const override {
-    if (both_ && !on_cpu) return both_->scratch_size();
-    return std::max(sides_.front().scratch_size(on_cpu), sides_.back().scratch_size(on_cpu));
+    int64_t most = 0;
+    for (const Pass& pass : passes_) most = std::max(most, pass.kernel->scratch_size(on_cpu));
+    return most;
   }
 
   void run(char* const* operands, const Context& context) const override {
-    if (both_ && !context.on_cpu()) {
-      char* reordered[4];
-      for (int k = 0; k < 4; ++k) reordered[k] = operands[order_[k]];
-      return both_->run(reordered, context);
-    }
-    const int results = sides_.size();
-    // A result that takes the place of grad has to come last.
-    const bool backwards = operands[0] == operands[results];
-    for (int n = 0; n < results; ++n) {
-      const int k = backwards ? results - 1 - n : n;
-      sides_[k].run(operands[k], operands[results], operands[results + 1], context);
+    alignas(16) char zero[16] = {};
+    for (const auto& [kernel, order] : passes_) {
+      char* own[4];
+      for (int k = 0; k < 4; ++k) own[k] = order[k] == kZero ? zero : operands[order[k]];
+      kernel->run(own, context);
     }
   }
 
  private:
-  // On CUDA one pass gives both sides, unless both are sums.
-  void plan_both_sides([[maybe_unused]] const std::vector<ArrayLayout>& layouts) {
-    if constexpr (cuda::kBuilt) {
-      const ArrayLayout &grad = layouts[2], &condition = layouts[3];
-      const auto is_whole = [&](int k) { return layouts[k].count() == grad.count(); };
-      if (is_whole(0) && is_whole(1)) {
-        both_ = cuda::plan_split(
-            MapLayout({layouts[0].broadcast(grad.shape), condition, grad, layouts[1]}));
-        order_ = {0, 3, 2, 1};
-      } else if (is_whole(0) || is_whole(1)) {
-        const int summed = is_whole(0);
-        both_ = cuda::plan_fold(fold_of(layouts[summed], grad, condition, layouts[1 - summed]),
-                                summed == 0);
-        order_ = {2, 3, summed, 1 - summed};
-      }
-    }
+  static constexpr int kZero = -1;  // stands for a scalar 0 among a kernel's operands
+
+  struct Pass {
+    std::unique_ptr<Kernel> kernel;
+    std::array<int, 4> order;  // of its operands
+  };
+
+  void add(std::unique_ptr<Kernel> kernel, std::array<int, 4> order) {
+    passes_.push_back({std::move(kernel), order});
   }
 
-  std::vector<Side> sides_;
-  std::unique_ptr<const cuda::Launcher> both_;
-  std::array<int, 4> order_{};  // of its operands
+  std::vector<Pass> passes_;
 };
 
 std::unique_ptr<pyops_plan> plan_where_grad(const pyops_layout* grad, const pyops_layout* condition,

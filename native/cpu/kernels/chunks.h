@@ -89,9 +89,10 @@ class ChunkReader {
 template <class Stored, class T = Computed<Stored>, int64_t kCells = kChunkCells>
 class ChunkWriter {
  public:
-  ChunkWriter(const Walk& walk, char* data, int64_t position)
+  ChunkWriter(const Walk& walk, char* data, int64_t position, int64_t ahead = 0)
       : cursor_(walk, position),
         data_(data),
+        ahead_(ahead),
         streams_(walk.steps.size() == 1 && cursor_.stride() == sizeof(Stored) &&
                  worth_streaming(walk.count * sizeof(Stored))) {}
 
@@ -103,7 +104,11 @@ class ChunkWriter {
     const bool direct =
         std::is_same_v<Stored, T> && cursor_.stride() == sizeof(T) && count <= cursor_.run();
     char* const to = data_ + cursor_.offset();
-    if (streams_) streamer_.seek(to);
+    if (streams_) {
+      streamer_.seek(to);
+    } else if (direct && ahead_ != 0) {
+      prefetch(to, ahead_, count * sizeof(T));
+    }
     produce(direct ? reinterpret_cast<T*>(streams_ ? streamer_.piece() : to) : buffer_);
     streams_ ? stream(buffer_, count) : direct ? cursor_.advance(count) : scatter(buffer_, count);
   }
@@ -128,11 +133,12 @@ class ChunkWriter {
   }
 
   __attribute__((noinline)) void scatter(const T* cells, int64_t count) {
-    write_cells<Stored>(cursor_, data_, kPrefetchBytes, cells, count);
+    write_cells<Stored>(cursor_, data_, ahead_ != 0 ? ahead_ : kPrefetchBytes, cells, count);
   }
 
   Cursor cursor_;
   char* data_;
+  int64_t ahead_;  // as for a reader
   bool streams_;
   Streamer streamer_;
   alignas(64) T buffer_[kCells];

@@ -1,94 +1,166 @@
-// Masked sums, in double precision.
+// where's gradient: the terms that a mask selects are summed in double precision, or kept whole.
 
 #include "cpu/fold.h"
 
-#include "cpu/kernels/chunks.h"
+#include "cpu/kernels/selection.h"
 
 namespace pyops::cpu::PYOPS_ISA {
 namespace {
 
-// For outer cells with so few terms that a chunk holds some of them whole. Each is one task.
-template <class T>
-void fold_groups(const FoldLayout& layout, bool wanted, char* const* operands, int64_t begin,
-                 int64_t end) {
-  const int64_t inner = layout.inner;
-  const int64_t group = layout.values.summed.count * inner;
-  ChunkWriter<T> result(layout.result, operands[0], begin * inner);
-  ChunkReader<T> values(layout.values.all, operands[1], begin * group);
-  ChunkReader<uint8_t> mask(layout.mask.all, operands[2], begin * group);
-  double chosen[kChunkCells];
-  for (int64_t left = (end - begin) * group, most = kChunkCells / group * group; left > 0;
-       left -= most) {
-    const int64_t cells = std::min(left, most);
-    const Computed<T>* const terms = values.read(cells);
-    const uint8_t* const selected = mask.read(cells);
-    for (int64_t k = 0; k < cells; ++k) {
-      const Computed<T> term = terms[k];
-      chosen[k] = (selected[k] != 0) == wanted ? term : 0;
-    }
-    result.write(cells / group * inner, [&](Computed<T>* out) {
-      for (int64_t first = 0; first < cells; first += group) {
-        for (int64_t column = first; column < first + inner; ++column) {
-          double sum = 0;
-#pragma GCC unroll 4
-          for (int64_t k = column; k < first + group; k += inner) sum += chosen[k];
-          *out++ = sum;
+constexpr int kLanes = 4;
+typedef double Doubles __attribute__((vector_size(kLanes * sizeof(double))));
+
+// Sums `count` vectors of terms, and reads them whole even if they pass the terms' end.
+template <class F>
+PYOPS_INLINE void sum_vectors(Doubles& sum, const F* terms, int64_t count, int64_t step) {
+  int64_t at = 0;
+  const auto add_next = [&](Doubles& to) {
+    to += Doubles{terms[at], terms[at + 1], terms[at + 2], terms[at + 3]};
+    at += step;
+  };
+  Doubles other = sum = Doubles{};
+  if (count % 2 != 0) add_next(other);
+  for (count /= 2; count > 0; --count) add_next(sum), add_next(other);
+  sum += other;
+}
+
+// Each group is `rows` rows of `width` terms, which are added to its `width` sums.
+template <class F>
+__attribute__((noinline)) void add_rows(double* __restrict sums, const F* __restrict terms,
+                                        int64_t groups, int64_t rows, int64_t width) {
+  const int64_t cells = rows * width;
+  Doubles sum;
+  const auto each_group = [&](auto add) {
+    for (; groups > 0; --groups, sums += width, terms += cells) add();
+  };
+  if (width >= kLeastFoldedRowCells) {
+    each_group([&] {
+      for (const F* row = terms; row < terms + cells; row += width) {
+        for (int64_t k = 0; k < width; ++k) sums[k] += row[k];
+      }
+    });
+  } else if (width > 2) {
+    each_group([&] {
+      for (int64_t column = 0; column < width; column += kLanes) {
+        sum_vectors(sum, terms + column, rows, width);
+        for (int k = 0; k < kLanes; ++k) {
+          if (k == 0 || column + k < width) sums[column + k] += sum[k];
         }
       }
+    });
+  } else {  // a vector holds several rows
+    each_group([&] {
+      sum_vectors(sum, terms, cells / kLanes, kLanes);
+      double first = sum[0] + sum[2], second = sum[1] + sum[3];
+      const int64_t whole = cells - cells % kLanes;
+      if (whole < cells) first += terms[whole];
+      if (whole + 1 < cells) second += terms[whole + 1];
+      if (whole + 2 < cells) first += terms[whole + 2];
+      sums[0] += width == 1 ? first + second : first;
+      if (width == 2) sums[1] += second;
     });
   }
 }
 
 template <class T>
-void fold_as(const FoldLayout& layout, const FoldTasks& tasks, bool wanted, char* const* operands,
-             double* partial, int64_t begin, int64_t end) {
-  const int64_t summed = layout.values.summed.count;
-  const int64_t inner = layout.inner;
-  if (summed > 0 && summed * inner <= kChunkCells && tasks.slices == 1) {
-    return fold_groups<T>(layout, wanted, operands, begin, end);
-  }
-  const auto ahead = [&](const FoldLayout::Walks& walks) {
-    return tasks.tiles > 1 ? kLinesAhead * walks.summed.steps[0].stride : kPrefetchBytes;
-  };
-  ChunkWriter<T> result(layout.result, operands[0], 0);
-  ChunkReader<T> values(layout.values.all, operands[1], 0, ahead(layout.values));
-  ChunkReader<uint8_t> mask(layout.mask.all, operands[2], 0, ahead(layout.mask));
-  // Narrow rows are summed several side by side, so that the additions fill vectors.
-  const int64_t rows_at_once = std::max<int64_t>(std::min(kChunkCells / inner, summed / 4), 1);
-  int64_t position = 0;
-  double sums[kChunkCells];
+class Fold {
+ public:
+  Fold(const FoldLayout& layout, const FoldTasks& tasks, bool wanted, char* const* operands)
+      : layout_(layout),
+        tasks_(tasks),
+        selection_(
+            array(layout.values, operands[L::kTerms]), array(layout.mask, operands[L::kMask]),
+            layout.rest ? array(*layout.rest, operands[L::kRest]) : array(layout.values, nullptr),
+            wanted),
+        result_(layout.result, operands[L::kSums], 0) {}
 
-  for (int64_t task = begin; task < end; ++task) {
-    const int64_t slice = task % tasks.slices;
-    const int64_t column = task / tasks.slices % tasks.tiles * kChunkCells;
-    const int64_t outer = task / tasks.slices / tasks.tiles;
-    const int64_t width = std::min(inner - column, kChunkCells);
-    const int64_t last_row = std::min(summed, (slice + 1) * tasks.slice_cells);
-    std::fill_n(sums, rows_at_once * width, 0.0);
-    for (int64_t row = slice * tasks.slice_cells; row < last_row; row += rows_at_once) {
-      if (const int64_t first = (outer * summed + row) * inner + column; first != position) {
-        values.seek(position = first);
-        mask.seek(first);
-      }
-      const int64_t cells = std::min(rows_at_once, last_row - row) * width;
-      const Computed<T>* const terms = values.read(cells);
-      const uint8_t* const selected = mask.read(cells);
-      for (int64_t k = 0; k < cells; ++k) {
-        const Computed<T> term = terms[k];
-        sums[k] += (selected[k] != 0) == wanted ? term : 0;
-      }
-      position += cells;
+  // For outer cells with so few terms that a chunk holds some of them whole. Each is one task.
+  void sum_groups(int64_t begin, int64_t end) {
+    const int64_t inner = layout_.inner;
+    const int64_t group = layout_.values.summed.count * inner;
+    const int64_t most = kFoldChunkCells / group;
+    result_.seek(begin * inner);
+    for (int64_t outer = begin; outer < end; outer += most) {
+      const int64_t groups = std::min(end - outer, most);
+      const F* const terms = read(outer * group, groups * group);
+      std::fill_n(sums_, groups * inner, 0.0);
+      add_rows(sums_, terms, groups, layout_.values.summed.count, inner);
+      write(groups * inner);
     }
-    for (int64_t row = 1; row < rows_at_once; ++row) {
-      for (int64_t k = 0; k < width; ++k) sums[k] += sums[row * width + k];
+  }
+
+  void sum_tiles(double* partial, int64_t begin, int64_t end) {
+    const int64_t summed = layout_.values.summed.count;
+    const int64_t inner = layout_.inner;
+    const int64_t rows_at_once = std::max<int64_t>(kFoldChunkCells / inner, 1);
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t slice = task % tasks_.slices;
+      const int64_t column = task / tasks_.slices % tasks_.tiles * kFoldChunkCells;
+      const int64_t outer = task / tasks_.slices / tasks_.tiles;
+      const int64_t width = std::min(inner - column, kFoldChunkCells);
+      const int64_t last_row = std::min(summed, (slice + 1) * tasks_.slice_cells);
+      std::fill_n(sums_, width, 0.0);
+      for (int64_t row = slice * tasks_.slice_cells; row < last_row; row += rows_at_once) {
+        const int64_t rows = std::min(rows_at_once, last_row - row);
+        add_rows(sums_, read((outer * summed + row) * inner + column, rows * width), 1, rows,
+                 width);
+      }
+      const int64_t cell = outer * inner + column;
+      if (tasks_.slices > 1) {
+        std::copy_n(sums_, width, partial + slice * layout_.result.count + cell);
+      } else {
+        if (task == begin) result_.seek(cell);
+        write(width);
+      }
     }
-    const int64_t cell = outer * inner + column;
-    if (tasks.slices > 1) {
-      std::copy_n(sums, width, partial + slice * layout.result.count + cell);
+  }
+
+ private:
+  using L = FoldLayout;
+  using F = Computed<T>;
+
+  // Tiles and short runs leave gaps in memory, so a later row or run is asked for.
+  typename Selection<WordOf<T>>::Array array(const L::Walks& walks, char* data) const {
+    if (tasks_.tiles > 1) return {walks.all, data, kLinesAhead * walks.summed.steps[0].stride};
+    const auto& steps = walks.all.steps;
+    const int64_t run = std::abs(steps[0].extent * steps[0].stride);
+    if (steps.size() == 1 || run == 0 || run > kLongRunBytes) return {walks.all, data};
+    return {walks.all, data, divide_up(kPrefetchBytes, run) * steps[1].stride};
+  }
+
+  PYOPS_INLINE const F* read(int64_t first, int64_t count) {
+    if constexpr (std::is_same_v<T, F>) {
+      selection_.read(first, count, terms_);
     } else {
-      if (task == begin) result.seek(cell);
-      result.write(width, [&](Computed<T>* out) { std::copy_n(sums, width, out); });
+      T chosen[kFoldChunkCells];
+      selection_.read(first, count, chosen);
+      cast_cells(terms_, chosen, count);
     }
+    return terms_;
+  }
+
+  void write(int64_t count) {
+    result_.write(count, [&](F* out) { std::copy_n(sums_, count, out); });
+  }
+
+  const FoldLayout& layout_;
+  const FoldTasks& tasks_;
+  Selection<WordOf<T>> selection_;
+  ChunkWriter<T, F, kFoldChunkCells> result_;
+  alignas(64) F terms_[kFoldChunkCells + kLanes] = {};
+  alignas(64) double sums_[kFoldChunkCells];
+};
+
+template <class Word>
+void split_as(const MapLayout& layout, char* const* operands, int64_t begin, int64_t end) {
+  const auto array = [&](int k) {
+    return typename Selection<Word>::Array{layout.operands[k].walk, operands[k]};
+  };
+  Selection<Word> selection(array(2), array(1), array(3), true);
+  ChunkWriter<Word, Word, kFoldChunkCells> dx(layout.operands[0].walk, operands[0], begin);
+  for (int64_t first = begin; first < end; first += kFoldChunkCells) {
+    const int64_t cells = std::min(end - first, kFoldChunkCells);
+    dx.write(cells, [&](Word* chosen) { selection.read(first, cells, chosen); });
   }
 }
 
@@ -96,9 +168,20 @@ void fold_as(const FoldLayout& layout, const FoldTasks& tasks, bool wanted, char
 
 void fold_tasks(const FoldLayout& layout, const FoldTasks& tasks, bool wanted,
                 char* const* operands, double* partial, int64_t begin, int64_t end) {
+  const int64_t group = layout.values.summed.count * layout.inner;
+  const bool in_groups = group > 0 && group <= kFoldChunkCells && tasks.slices == 1;
   visit_float(layout.dtype, [&](auto tag) {
-    fold_as<typename decltype(tag)::type>(layout, tasks, wanted, operands, partial, begin, end);
+    Fold<typename decltype(tag)::type> fold(layout, tasks, wanted, operands);
+    in_groups ? fold.sum_groups(begin, end) : fold.sum_tiles(partial, begin, end);
   });
+}
+
+void split_cells(const MapLayout& layout, char* const* operands, int64_t begin, int64_t end) {
+  const int size = layout.operands[0].size;
+  const auto kernel = size == 2   ? split_as<uint16_t>
+                      : size == 4 ? split_as<uint32_t>
+                                  : split_as<uint64_t>;
+  kernel(layout, operands, begin, end);
 }
 
 }  // namespace pyops::cpu::PYOPS_ISA

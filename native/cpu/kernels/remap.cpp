@@ -105,7 +105,7 @@ class LineWriter {
         move_blocks(part, line_.out_stride, segment.step * line_.in_stride, count, cell_);
       } else {
         shuffle(part.to, part.from, segment.step, count,
-                limit ? limit : lines.to + (end - begin) * cell_);
+                limit ? limit : lines.to + (end - begin) * cell_, lines.in_step);
       }
       position += count;
     }
@@ -132,13 +132,16 @@ class LineWriter {
     }
   }
 
-  void shuffle(char* to, const char* from, int step, int64_t count, const char* limit) const {
+  void shuffle(char* to, const char* from, int step, int64_t count, const char* limit,
+               int64_t next_line) const {
     const int64_t stride = step * line_.in_stride;
     const int64_t cells = remap_.group.cells;
     if (step != 1 || cells == 0 || count < cells) {
       return run(remap_.one_cell, to, from, stride, count, limit);
     }
-    run(remap_.group, to, from, stride, count / cells, limit);
+    // The processor does not foresee lines that are read backwards.
+    const int64_t ahead = std::abs(next_line) <= kLongRunBytes ? next_line : -kPrefetchBytes;
+    run(remap_.group, to, from, stride, count / cells, limit, stride < 0 ? ahead : 0);
     // The cells left over go in one more group that overlaps the last.
     if (const int64_t start = count - cells; count % cells != 0) {
       run(remap_.group, to + start * cell_, from + start * stride, stride, 1, limit);
@@ -146,10 +149,10 @@ class LineWriter {
   }
 
   void run(const ShuffleProgram& program, char* to, const char* from, int64_t stride, int64_t times,
-           const char* limit) const {
+           const char* limit, int64_t ahead = 0) const {
     const auto function = fill_ == nullptr ? run_program<true> : run_program<false>;
     function(program, to, program.cells * cell_, from, program.cells * stride, times,
-             fill_ == nullptr ? kZeros : fill_, limit);
+             fill_ == nullptr ? kZeros : fill_, limit, ahead);
   }
 
   const Remap& remap_;
