@@ -10,6 +10,7 @@ struct Indices {
   const char* data;
   int* bad;  // may be null
 
+  // Narrow indices get their sign in resolve, so that nothing here waits for them.
   template <int N>
   __device__ __forceinline__ void load(const int64_t (&offset)[N], const bool (&wanted)[N],
                                        int64_t (&index)[N]) const {
@@ -18,13 +19,17 @@ struct Indices {
       for (int j = 0; j < N; ++j) index[j] = load_number_if<int64_t>(wanted[j], data + offset[j]);
     } else {
 #pragma unroll
-      for (int j = 0; j < N; ++j) index[j] = load_number_if<int32_t>(wanted[j], data + offset[j]);
+      for (int j = 0; j < N; ++j) index[j] = load_number_if<uint32_t>(wanted[j], data + offset[j]);
     }
   }
 
   // Turns loaded indices into slots. Those that have none, or are not wanted, become negative.
   template <int N>
   __device__ __forceinline__ void resolve(const bool (&wanted)[N], int64_t (&index)[N]) const {
+    if (rule.size != 8) {
+#pragma unroll
+      for (int j = 0; j < N; ++j) index[j] = static_cast<int32_t>(index[j]);
+    }
     bool plain = !rule.ignores;
 #pragma unroll
     for (int j = 0; j < N; ++j)

@@ -21,7 +21,7 @@ constexpr int64_t kBlockReserveBytes = 1 << 10;
 constexpr int kPlaceBits = 12;
 static_assert(N * kMostBlockThreads == 1 << kPlaceBits);
 
-// Each attempt settles a pick or more, so this many never run out of numbers.
+// Each attempt settles a pick or ends a round, so this many never run out of numbers.
 constexpr int64_t kMostPicks = (1 << (32 - kPlaceBits)) - 1;
 
 struct TileArgs {
@@ -53,6 +53,10 @@ struct Round {
   }
 };
 
+// The slot of a pick that has nothing to add. Such picks bid 0, which costs less than a branch
+// around each bid, and those of a warp do so in different banks.
+__device__ __forceinline__ int idle_slot() { return INT32_MIN | threadIdx.x; }
+
 // Adds the terms whose slots are not negative. The whole block calls this together.
 template <class Sum>
 __device__ __forceinline__ void add_in_order(Sum* sums, uint32_t* tags, uint32_t tag_mask,
@@ -63,27 +67,36 @@ __device__ __forceinline__ void add_in_order(Sum* sums, uint32_t* tags, uint32_t
     for (int j = 0; j < N; ++j) all &= slot[j];
     return all >= 0;
   };
-  for (int attempt = 0; __syncthreads_or(is_pending()); ++attempt) {
-    if (attempt == kAttemptsBeforeMerging) {
+  int attempt = 0;
+  do {
+    if (attempt++ == kAttemptsBeforeMerging) {
 #pragma unroll
       for (int j = 0; j < N; ++j) {
         const uint32_t pending = __ballot_sync(kWholeWarp, slot[j] >= 0);
         if (__popc(pending) > 1) merge_peers(slot[j], term[j]);
+        if (slot[j] < 0) slot[j] = idle_slot();
       }
     }
     bid += 1 << kPlaceBits;
+    const bool bids = is_pending();
+    uint32_t* tag[N];
 #pragma unroll
-    for (int j = 0; j < N; ++j) {
-      if (slot[j] >= 0) atomicMax(tags + (slot[j] & tag_mask), bid - j * blockDim.x);
+    for (int j = 0; j < N; ++j) tag[j] = tags + (slot[j] & tag_mask);
+    if (bids) {
+#pragma unroll
+      for (int j = 0; j < N; ++j) atomicMax(tag[j], slot[j] < 0 ? 0 : bid - j * kMostBlockThreads);
     }
     __syncthreads();
+    if (!bids) continue;
+    bool wins[N];
+#pragma unroll
+    for (int j = 0; j < N; ++j) wins[j] = *tag[j] == bid - j * kMostBlockThreads;
 #pragma unroll
     for (int j = 0; j < N; ++j) {
-      if (slot[j] < 0 || tags[slot[j] & tag_mask] != bid - j * blockDim.x) continue;
-      sums[slot[j]] += term[j];
-      slot[j] = -1;
+      if (wins[j]) sums[slot[j]] += term[j];
+      slot[j] = wins[j] ? idle_slot() : slot[j];
     }
-  }
+  } while (__syncthreads_or(is_pending()));
 }
 
 template <class T>
@@ -107,6 +120,7 @@ __global__ void __launch_bounds__(kMostBlockThreads, 1)
                     misalignment(out, sizeof(uint4)) / sizeof(T);
   const uint32_t bytes = reinterpret_cast<char*>(sums + count) - reinterpret_cast<char*>(memory);
   for (uint32_t k = threadIdx.x; k * sizeof(uint4) < bytes; k += blockDim.x) memory[k] = {};
+  __syncthreads();
 
   uint32_t bid = (1 << kPlaceBits) - 1 - threadIdx.x;
   for (uint32_t first = threadIdx.x; first - threadIdx.x < end; first += N * blockDim.x) {
@@ -119,7 +133,7 @@ __global__ void __launch_bounds__(kMostBlockThreads, 1)
 #pragma unroll
     for (int j = 0; j < N; ++j) {
       const uint32_t place = static_cast<uint32_t>(round.index[j]) - first_slot;
-      slot[j] = (round.index[j] >= 0) & (place < count) ? static_cast<int>(place) : -1;
+      slot[j] = (round.index[j] >= 0) & (place < count) ? static_cast<int>(place) : idle_slot();
       term[j] = number_cast<Sum>(round.term[j]);
     }
     if (first - threadIdx.x + N * blockDim.x < end)
