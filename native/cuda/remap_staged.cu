@@ -37,11 +37,12 @@ struct StagedArgs {
   Divider<uint32_t> team;     // the threads that share a cell
   uint32_t sources_at_bytes;  // after the fill value and the cells' starts
   uint32_t results_at_bytes;
+  int repeats;  // many neighbouring cells have one source
   AxisMaps<uint32_t, kFewAxes> inner;
   AxisMaps<uint32_t, kFewAxes> outer;  // unless in_stride serves
 };
 
-__device__ __forceinline__ int32_t address_of(const char* shared) {
+__device__ __forceinline__ int32_t address_of(const void* shared) {
   return __cvta_generic_to_shared(shared);
 }
 
@@ -55,6 +56,17 @@ __device__ __forceinline__ void stage_run(const StagedArgs& args, int64_t first,
   for (uint32_t cell = threadIdx.x; cell < cells; cell += kBlockThreads) {
     starts[cell] = address_of(shared + at) + cell * args.in_stride * sizeof(Unit);
   }
+}
+
+// __pipeline_memcpy_async goes past the L1 cache, so that copies of one source queue for one slice
+// of the L2.
+__device__ __forceinline__ void copy_through_l1(uint4* to, const char* from) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 16;" ::"r"(address_of(to)), "l"(from)
+               : "memory");
+#else
+  *to = __ldg(reinterpret_cast<const uint4*>(from));
+#endif
 }
 
 // Copies the aligned vectors around each cell's source to its slot.
@@ -84,7 +96,11 @@ __device__ __forceinline__ void stage_cells(const StagedArgs& args, uint32_t fir
     if ((offset == kNoSource<uint32_t>) | (ahead >= int32_t(args.in_span * kSize))) continue;
     const int64_t at = int64_t{offset} * kSize + ahead;
     if ((at >= 0) & (at + kVectorBytes <= args.in_bytes)) {
-      __pipeline_memcpy_async(slots + k, args.in + at, kVectorBytes);
+      if (args.repeats) {
+        copy_through_l1(slots + k, args.in + at);
+      } else {
+        __pipeline_memcpy_async(slots + k, args.in + at, kVectorBytes);
+      }
       continue;
     }
 #pragma unroll 1
@@ -223,6 +239,9 @@ class StagedKernel final : public RemapKernel {
       outer.axes.resize(tiling.first_axis);
       args_.outer = AxisMaps<uint32_t, kFewAxes>(outer);
       args_.slot = Divider<uint32_t>(tiling.source_bytes / kVectorBytes);
+      const Axis& line = outer.axes.back();
+      args_.repeats =
+          line.mode == Mode::edge && std::max(line.before, line.after) >= kLeastCachedRepeats;
     }
     const auto room = [&](int64_t cell_bytes) {
       return rounded_up(tiling.tile_cells * cell_bytes, kVectorBytes) + kVectorBytes;

@@ -42,6 +42,10 @@ constexpr int64_t kStagedTileBytes = 44 << 10;
 constexpr double kStagedMoveCost = 5;
 constexpr double kAxisCost = 12;
 
+// An edge pad of this many cells is staged through the L1 cache. That takes float32 pixels of 17
+// channels from 79% to 94% with pads of 16, and from 20% to 78% with pads of 159.
+constexpr int64_t kLeastCachedRepeats = 16;
+
 // Rows that are not whole packs go in packs from this many on; one pack of each is then an edge.
 constexpr int kPacksPerRow = 8;
 
