@@ -67,3 +67,16 @@ def test_short_sliced_rows(pitch, dtype, fenced):
     for part in slice(1, None), slice(-1), slice(None, None, 2), slice(-1, None), slice(-2, None):
         result = pyops.where(fenced_mask[:, part], fenced_x[:, part], 0)
         assert_same_bits(result, np.where(mask[:, part], x[:, part], 0))
+
+
+@pytest.mark.parametrize("size", range(2, 18))
+def test_mirrored_pixels_of_any_size(size, fenced):
+    for pixels in 2, 3, 4, 700:
+        x = random_bits((2, pixels, size), "u1")
+        assert_same_bits(pyops.flip(fenced(x), 1, out=fenced(x)), x[:, ::-1])
+        for mode in "reflect", "symmetric":
+            for width in 1, 2, 3, pixels, 2 * pixels + 1:
+                widths = (0, 0), (width, width), (0, 0)
+                expected = np.pad(x, widths, mode)
+                out = fenced(random_bits(expected.shape, "u1", 1))
+                assert_same_bits(pyops.pad(fenced(x), widths, mode, out=out), expected)

@@ -132,6 +132,19 @@ void move_words(Lines lines, int64_t to_step, int64_t from_step, int64_t count) 
   }
 }
 
+// Reverses dense blocks that are more than half a word, such as pixels. All but the first and the
+// last go as whole words: the excess is read from the block before, and overwritten by the next.
+template <class Word>
+void reverse_blocks(Lines lines, int64_t count, int64_t size) {
+  for_each_line(lines, [=](char* to, const char* from) {
+    const int64_t last = (count - 1) * size;
+    copy_both_ends<sizeof(Word) / 2>(to, from, size);
+#pragma GCC unroll 4
+    for (int64_t at = size; at < last; at += size) store(to + at, load<Word>(from - at));
+    copy_both_ends<sizeof(Word) / 2>(to + last, from - last, size);
+  });
+}
+
 // Copies `count` blocks of `size` bytes in each line. For count >= 1.
 inline void move_blocks(Lines lines, int64_t to_step, int64_t from_step, int64_t count,
                         int64_t size) {
@@ -145,6 +158,11 @@ inline void move_blocks(Lines lines, int64_t to_step, int64_t from_step, int64_t
     case 4: return move_words<uint32_t>(lines, to_step, from_step, count);
     case 8: return move_words<uint64_t>(lines, to_step, from_step, count);
     case 16: return move_words<Bytes16>(lines, to_step, from_step, count);
+  }
+  if (to_step == size && from_step == -size && size < 16) {
+    return size < 4   ? reverse_blocks<uint32_t>(lines, count, size)
+           : size < 8 ? reverse_blocks<uint64_t>(lines, count, size)
+                      : reverse_blocks<Bytes16>(lines, count, size);
   }
   for_each_line(lines, [=](char* to, const char* from) {
     if (to_step == size && from_step == 0) {
