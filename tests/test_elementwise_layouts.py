@@ -106,6 +106,31 @@ def test_one_side_whole_and_the_other_summed_along_any_axes(shape, dtype, device
                 assert_same_values(device.download(result), expected)
 
 
+@pytest.mark.parametrize(
+    "block", [(2, 1), (3, 1), (2, 2), (7, 3), (2, 64), (127, 1), (128, 1), (129, 1)], ids=str
+)
+@pytest.mark.parametrize("dtype", ["f2", "f4", "c16"])
+def test_sums_along_an_outer_axis_and_a_short_inner_one(block, dtype, device):
+    for batch, channels in (2, 2), (3, 401), (300, 5):
+        shape, summed = (2, batch, channels, *block), (2, 1, channels, 1, block[1])
+        grad, mask = random_summands(shape, dtype), random_bits(shape[1:], "?")
+        for shapes, lie in ((None, summed), "dense"), ((summed, summed[2:]), "pitched"):
+            results = pyops.where_grad(device.put(grad, lie), device.put(mask), *shapes)
+            for result, expected in zip(
+                results, where_grad_reference(grad, mask, *shapes), strict=True
+            ):
+                assert_same_values(device.download(result), expected)
+
+
+def test_long_sums_of_short_runs_have_the_same_bits_every_time(device):
+    grad, mask = random_numbers((200, 601, 3), "f8"), random_bits((200, 1, 3), "?")
+    inputs = device.put(grad), device.put(mask)
+    dx = assert_repeatable(
+        lambda: device.download(pyops.where_grad(*inputs, (601, 1), needs=(True, False))[0])
+    )
+    assert_close(dx, where_grad_reference(grad, mask, (601, 1))[0], roundings=1e5)
+
+
 @pytest.mark.parametrize("width", [1, 2, 3, 4, 5, 63, 64, 511, 513])
 @pytest.mark.parametrize("dtype", ["f2", "f4", "c16"])
 def test_a_whole_side_replaces_the_gradient_while_the_other_is_summed(width, dtype, device):

@@ -7,8 +7,10 @@
 
 namespace pyops::cpu {
 
-FoldTasks::FoldTasks(const FoldLayout& layout) : tiles(divide_up(layout.inner, kFoldChunkCells)) {
-  const int64_t unsliced = layout.result.count / layout.inner * tiles;
+FoldTasks::FoldTasks(const FoldLayout& layout)
+    : tile_cells(kFoldChunkCells - kFoldChunkCells % layout.block_cells),
+      tiles(divide_up(layout.inner, tile_cells)) {
+  const int64_t unsliced = layout.result.count / (layout.inner / layout.block_rows) * tiles;
   const int64_t worthwhile = layout.values.all.count / kSliceCells;
   slices = std::max<int64_t>(std::min(worthwhile, kSlicedTasks) / unsliced, 1);
   slice_cells = divide_up(layout.values.summed.count, slices);

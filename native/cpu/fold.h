@@ -16,7 +16,8 @@ void split(const MapLayout& layout, char* const* operands);
 // A fold is cut into tasks by its layout alone, so the threads do not change the order of any sum.
 // A task sums one slice of the summed axes, for one tile of the inner cells of one outer cell.
 struct FoldTasks {
-  int64_t tiles;  // per outer cell
+  int64_t tile_cells;  // whole blocks
+  int64_t tiles;       // per outer cell
   int64_t slices;
   int64_t slice_cells;
   int64_t count;

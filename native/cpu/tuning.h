@@ -66,6 +66,11 @@ constexpr int64_t kLeastRepeatedChunks = 4;
 constexpr int64_t kFoldChunkCells = 512;
 constexpr int64_t kLeastFoldedRowCells = 64;
 
+// Runs of up to this many terms are summed last, so that memory is read in its own order. That
+// is 5 to 8 times as fast with runs of 3 to 6, 1.4 times with 49, and no faster from 169.
+constexpr int64_t kMostFoldBlockCells = 128;
+static_assert(kMostFoldBlockCells <= kFoldChunkCells);
+
 // A few long sums are cut into slices of at least kSliceCells terms, up to kSlicedTasks in all.
 constexpr int64_t kSliceCells = 32 << 10;
 constexpr int64_t kSlicedTasks = 256;

@@ -5,6 +5,7 @@
 
 #include "core/fold_layout.h"
 #include "cpu/fold.h"
+#include "cpu/tuning.h"
 #include "cuda/fold.h"
 #include "cuda/map.h"
 #include "ops/elementwise.h"
@@ -64,7 +65,7 @@ class FoldKernel final : public Kernel {
              const ArrayLayout& sums, const ArrayLayout* rest)
       : is_x_(is_x),
         layout_(reals_of(sums), reals_of(grad), condition.split(condition.dtype, 1),
-                rest ? std::optional(reals_of(*rest)) : std::nullopt) {
+                rest ? std::optional(reals_of(*rest)) : std::nullopt, cpu::kMostFoldBlockCells) {
     if constexpr (cuda::kBuilt) cuda_ = cuda::plan_fold(layout_, is_x);
   }
 

@@ -79,13 +79,13 @@ class Fold {
     const int64_t inner = layout_.inner;
     const int64_t group = layout_.values.summed.count * inner;
     const int64_t most = kFoldChunkCells / group;
-    result_.seek(begin * inner);
+    result_.seek(begin * inner / layout_.block_rows);
     for (int64_t outer = begin; outer < end; outer += most) {
       const int64_t groups = std::min(end - outer, most);
       const F* const terms = read(outer * group, groups * group);
       std::fill_n(sums_, groups * inner, 0.0);
       add_rows(sums_, terms, groups, layout_.values.summed.count, inner);
-      write(groups * inner);
+      write(finish_sums(groups * inner), groups * inner / layout_.block_rows);
     }
   }
 
@@ -95,9 +95,9 @@ class Fold {
     const int64_t rows_at_once = std::max<int64_t>(kFoldChunkCells / inner, 1);
     for (int64_t task = begin; task < end; ++task) {
       const int64_t slice = task % tasks_.slices;
-      const int64_t column = task / tasks_.slices % tasks_.tiles * kFoldChunkCells;
+      const int64_t column = task / tasks_.slices % tasks_.tiles * tasks_.tile_cells;
       const int64_t outer = task / tasks_.slices / tasks_.tiles;
-      const int64_t width = std::min(inner - column, kFoldChunkCells);
+      const int64_t width = std::min(inner - column, tasks_.tile_cells);
       const int64_t last_row = std::min(summed, (slice + 1) * tasks_.slice_cells);
       std::fill_n(sums_, width, 0.0);
       for (int64_t row = slice * tasks_.slice_cells; row < last_row; row += rows_at_once) {
@@ -105,12 +105,14 @@ class Fold {
         add_rows(sums_, read((outer * summed + row) * inner + column, rows * width), 1, rows,
                  width);
       }
-      const int64_t cell = outer * inner + column;
+      const double* const sums = finish_sums(width);
+      const int64_t cell = (outer * inner + column) / layout_.block_rows;
+      const int64_t count = width / layout_.block_rows;
       if (tasks_.slices > 1) {
-        std::copy_n(sums_, width, partial + slice * layout_.result.count + cell);
+        std::copy_n(sums, count, partial + slice * layout_.result.count + cell);
       } else {
         if (task == begin) result_.seek(cell);
-        write(width);
+        write(sums, count);
       }
     }
   }
@@ -139,8 +141,17 @@ class Fold {
     return terms_;
   }
 
-  void write(int64_t count) {
-    result_.write(count, [&](F* out) { std::copy_n(sums_, count, out); });
+  // Adds up the rows of each block among the first `count` sums.
+  const double* finish_sums(int64_t count) {
+    const int64_t rows = layout_.block_rows;
+    if (rows == 1) return sums_;
+    std::fill_n(block_sums_, count / rows, 0.0);
+    add_rows(block_sums_, sums_, count / layout_.block_cells, rows, layout_.block_cells / rows);
+    return block_sums_;
+  }
+
+  void write(const double* sums, int64_t count) {
+    result_.write(count, [&](F* out) { std::copy_n(sums, count, out); });
   }
 
   const FoldLayout& layout_;
@@ -148,7 +159,8 @@ class Fold {
   Selection<WordOf<T>> selection_;
   ChunkWriter<T, F, kFoldChunkCells> result_;
   alignas(64) F terms_[kFoldChunkCells + kLanes] = {};
-  alignas(64) double sums_[kFoldChunkCells];
+  alignas(64) double sums_[kFoldChunkCells + kLanes] = {};
+  alignas(64) double block_sums_[kFoldChunkCells / 2];
 };
 
 template <class Word>
