@@ -131,7 +131,16 @@ def test_long_sums_of_short_runs_have_the_same_bits_every_time(device):
     assert_close(dx, where_grad_reference(grad, mask, (601, 1))[0], roundings=1e5)
 
 
-@pytest.mark.parametrize("width", [1, 2, 3, 4, 5, 63, 64, 511, 513])
+@pytest.mark.parametrize("row", [(4096,), (4097,), (50_001,), (1365, 3), (44_001, 3)], ids=str)
+def test_sums_of_wide_rows_have_the_same_bits_every_time(row, device):
+    shape, summed = (2_200_000 // np.prod(row), *row), (row[0], 1)[: len(row)]
+    grad, mask = random_numbers(shape, "f8"), random_bits(shape, "?")
+    inputs = device.put(grad), device.put(mask)
+    dy = assert_repeatable(lambda: device.download(pyops.where_grad(*inputs, None, summed)[1]))
+    assert_close(dy, where_grad_reference(grad, mask, None, summed)[1], roundings=1e5)
+
+
+@pytest.mark.parametrize("width", [1, 2, 3, 4, 5, 63, 64, 511, 513, 4097])
 @pytest.mark.parametrize("dtype", ["f2", "f4", "c16"])
 def test_a_whole_side_replaces_the_gradient_while_the_other_is_summed(width, dtype, device):
     for rows in 2, 3, 7, 600:

@@ -7,14 +7,20 @@
 
 namespace pyops::cpu {
 
-FoldTasks::FoldTasks(const FoldLayout& layout)
-    : tile_cells(kFoldChunkCells - kFoldChunkCells % layout.block_cells),
-      tiles(divide_up(layout.inner, tile_cells)) {
-  const int64_t unsliced = layout.result.count / (layout.inner / layout.block_rows) * tiles;
-  const int64_t worthwhile = layout.values.all.count / kSliceCells;
-  slices = std::max<int64_t>(std::min(worthwhile, kSlicedTasks) / unsliced, 1);
+FoldTasks::FoldTasks(const FoldLayout& layout) {
+  const int64_t outer = layout.result.count / (layout.inner / layout.block_rows);
+  const int64_t worthwhile = std::min(layout.values.all.count / kSliceCells, kSlicedTasks);
+  const int64_t fewest_tiles =
+      divide_up(layout.inner, kFoldTileCells - kFoldTileCells % layout.block_cells);
+  slices = std::min(worthwhile / (outer * fewest_tiles), kMostPartialSums / layout.result.count);
+  slices = std::max<int64_t>(slices, 1);
   slice_cells = divide_up(layout.values.summed.count, slices);
-  count = unsliced * slices;
+
+  const int64_t wanted = std::min(worthwhile, kFewTasks * thread_count()) / (outer * slices);
+  tiles = std::max(fewest_tiles, std::min(wanted, layout.inner / kFoldChunkCells));
+  tile_cells = rounded_up(divide_up(layout.inner, tiles), layout.block_cells);
+  tiles = divide_up(layout.inner, tile_cells);
+  count = outer * tiles * slices;
 }
 
 int64_t fold_scratch_size(const FoldLayout& layout) {

@@ -13,8 +13,8 @@ void fold(const FoldLayout& layout, bool wanted, char* const* operands, void* sc
 // The operands are dx, the condition, the gradient and dy, all but the second of 2 to 8 bytes.
 void split(const MapLayout& layout, char* const* operands);
 
-// A fold is cut into tasks by its layout alone, so the threads do not change the order of any sum.
 // A task sums one slice of the summed axes, for one tile of the inner cells of one outer cell.
+// The slices decide the order of a sum, so they depend on the layout alone. Tiles do not.
 struct FoldTasks {
   int64_t tile_cells;  // whole blocks
   int64_t tiles;       // per outer cell

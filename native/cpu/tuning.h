@@ -71,9 +71,16 @@ constexpr int64_t kLeastFoldedRowCells = 64;
 constexpr int64_t kMostFoldBlockCells = 128;
 static_assert(kMostFoldBlockCells <= kFoldChunkCells);
 
+// A task takes this many columns, unless threads would then lack work. On rows of 600 to 17,000
+// that is 1.3 to 2 times as fast as a chunk's width, since memory is read in longer runs.
+constexpr int64_t kFoldTileCells = 4 << 10;
+static_assert(kFoldChunkCells <= kFoldTileCells);
+
 // A few long sums are cut into slices of at least kSliceCells terms, up to kSlicedTasks in all.
+// Their partial sums take at most 1 MiB.
 constexpr int64_t kSliceCells = 32 << 10;
 constexpr int64_t kSlicedTasks = 256;
+constexpr int64_t kMostPartialSums = (1 << 20) / sizeof(double);
 
 // pad's computed modes take this many lines side by side, whose states fit the L1 cache, and cut
 // a statistic of few lines into up to this many tasks.

@@ -102,8 +102,11 @@ class Fold {
       std::fill_n(sums_, width, 0.0);
       for (int64_t row = slice * tasks_.slice_cells; row < last_row; row += rows_at_once) {
         const int64_t rows = std::min(rows_at_once, last_row - row);
-        add_rows(sums_, read((outer * summed + row) * inner + column, rows * width), 1, rows,
-                 width);
+        const int64_t first = (outer * summed + row) * inner + column;
+        for (int64_t at = 0; at < width; at += kFoldChunkCells) {
+          const int64_t part = std::min(width - at, kFoldChunkCells);
+          add_rows(sums_ + at, read(first + at, rows * part), 1, rows, part);
+        }
       }
       const double* const sums = finish_sums(width);
       const int64_t cell = (outer * inner + column) / layout_.block_rows;
@@ -151,7 +154,10 @@ class Fold {
   }
 
   void write(const double* sums, int64_t count) {
-    result_.write(count, [&](F* out) { std::copy_n(sums, count, out); });
+    for (int64_t at = 0; at < count; at += kFoldChunkCells) {
+      const int64_t part = std::min(count - at, kFoldChunkCells);
+      result_.write(part, [&](F* out) { std::copy_n(sums + at, part, out); });
+    }
   }
 
   const FoldLayout& layout_;
@@ -159,8 +165,8 @@ class Fold {
   Selection<WordOf<T>> selection_;
   ChunkWriter<T, F, kFoldChunkCells> result_;
   alignas(64) F terms_[kFoldChunkCells + kLanes] = {};
-  alignas(64) double sums_[kFoldChunkCells + kLanes] = {};
-  alignas(64) double block_sums_[kFoldChunkCells / 2];
+  alignas(64) double sums_[kFoldTileCells + kLanes] = {};
+  alignas(64) double block_sums_[kFoldTileCells / 2];
 };
 
 template <class Word>
