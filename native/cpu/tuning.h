@@ -112,8 +112,9 @@ constexpr int64_t kLeastUnpadRowCells = 32;
 constexpr int64_t kUnpadBlockBytes = 128 << 10;
 
 // index_sample asks for single picks from rows this far apart. That saves half at 272 bytes, and
-// costs 60% at 121, which the processor foresees.
+// costs 60% at 121. Closer rows are asked for whole, which saves 15 to 45% unless they are tiny.
 constexpr int64_t kUnforeseenStepBytes = 256;
+constexpr int64_t kLeastFetchedRowBytes = 48;
 
 // index_sample's gradient sums short groups in batches that fit the L1 cache.
 constexpr int64_t kSlotsPerBatch = 4 << 10;

@@ -69,6 +69,8 @@ bool gather_as(const GatherLayout& layout, char* const* operands, int64_t begin,
       step == 0 ? pick_bytes > kCacheLineBytes || (!fetches && rule.extent > kNearSlots)
                 : std::abs(step) >= kUnforeseenStepBytes;
   Cursor later_row(walk(layout.kSource), begin);
+  const bool fetches_rows = !is_sparse && step >= kLeastFetchedRowBytes && std::abs(stride) < step;
+  const int64_t fetched_row_bytes = fetches_rows ? step : 0;
 
   const bool short_rows = steps.size() == 2 && step == 0 && picks <= ShortRows::kMaxPicks;
   const ShortRows table(short_rows, picks, steps.back().stride, end - begin);
@@ -104,6 +106,7 @@ bool gather_as(const GatherLayout& layout, char* const* operands, int64_t begin,
           }
         }
         for (; k < stop; ++k, source += step) {
+          prefetch(source, kPrefetchBytes, fetched_row_bytes);
           const int64_t slot = rule.slot_of(indices[k]);
           good &= slot != IndexRule::kBad;
           cells[k] = load<Word>(slot >= 0 ? source + slot * stride

@@ -136,11 +136,14 @@ class LineWriter {
                int64_t next_line) const {
     const int64_t stride = step * line_.in_stride;
     const int64_t cells = remap_.group.cells;
+    // The processor does not foresee lines that are read backwards, nor the order within large
+    // cells. Asking for those makes flips of small sliced planes up to twice as fast.
+    const bool is_near = next_line != 0 && std::abs(next_line) <= kLongRunBytes;
+    const int64_t ahead = stride > 0 ? kPrefetchBytes : is_near ? next_line : -kPrefetchBytes;
     if (step != 1 || cells == 0 || count < cells) {
-      return run(remap_.one_cell, to, from, stride, count, limit);
+      const bool fetches = cell_ >= kShuffleGroupBytes && step != 0;
+      return run(remap_.one_cell, to, from, stride, count, limit, fetches ? ahead : 0);
     }
-    // The processor does not foresee lines that are read backwards.
-    const int64_t ahead = std::abs(next_line) <= kLongRunBytes ? next_line : -kPrefetchBytes;
     run(remap_.group, to, from, stride, count / cells, limit, stride < 0 ? ahead : 0);
     // The cells left over go in one more group that overlaps the last.
     if (const int64_t start = count - cells; count % cells != 0) {
