@@ -55,6 +55,17 @@ if(PYOPS_FUZZ)
   target_compile_options(pyops PRIVATE -fsanitize=fuzzer-no-link)
 endif()
 
+# The planners spend most of their compile time on the same headers and templates, so each folder's
+# are compiled as one unit. Files that loop over cells stay apart, and keep their own inlining.
+set_target_properties(pyops_core PROPERTIES UNITY_BUILD ON)
+set_target_properties(pyops PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+get_target_property(planners pyops SOURCES)
+list(FILTER planners EXCLUDE REGEX "^cpu/(extension|median|statistic|sweep)")
+foreach(source IN LISTS planners)
+  cmake_path(GET source PARENT_PATH folder)
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+endforeach()
+
 # A ramp rounds as NumPy's does only if its product is not fused with its sum.
 set_source_files_properties(cpu/extension.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
