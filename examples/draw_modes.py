@@ -20,6 +20,8 @@ COLUMNS, WIDTH, MARGIN = 6, 40, 18
 
 
 def main() -> None:
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
     # As floats, since an odd reflection of bytes would wrap around.
     photograph = data.astronaut()[::5, ::5].astype("f4")
     side = len(photograph) + 2 * WIDTH + MARGIN
