@@ -7,7 +7,7 @@
 
 namespace pyops::cpu {
 
-FoldTasks::FoldTasks(const FoldLayout& layout) {
+FoldTasks::FoldTasks(const FoldLayout& layout, int threads) {
   const int64_t outer = layout.result.count / (layout.inner / layout.block_rows);
   const int64_t worthwhile = std::min(layout.values.all.count / kSliceCells, kSlicedTasks);
   const int64_t fewest_tiles =
@@ -16,7 +16,7 @@ FoldTasks::FoldTasks(const FoldLayout& layout) {
   slices = std::max<int64_t>(slices, 1);
   slice_cells = divide_up(layout.values.summed.count, slices);
 
-  const int64_t wanted = std::min(worthwhile, kFewTasks * thread_count()) / (outer * slices);
+  const int64_t wanted = std::min(worthwhile, kFewTasks * threads) / (outer * slices);
   tiles = std::max(fewest_tiles, std::min(wanted, layout.inner / kFoldChunkCells));
   tile_cells = rounded_up(divide_up(layout.inner, tiles), layout.block_cells);
   tiles = divide_up(layout.inner, tile_cells);
@@ -24,12 +24,12 @@ FoldTasks::FoldTasks(const FoldLayout& layout) {
 }
 
 int64_t fold_scratch_size(const FoldLayout& layout) {
-  const int64_t slices = FoldTasks(layout).slices;
+  const int64_t slices = FoldTasks(layout, 1).slices;
   return slices > 1 ? slices * layout.result.count * sizeof(double) : 0;
 }
 
 void fold(const FoldLayout& layout, bool wanted, char* const* operands, void* scratch) {
-  const FoldTasks tasks(layout);
+  const FoldTasks tasks(layout, thread_count());
   double* const partial = static_cast<double*>(scratch);
   const auto kernel = PYOPS_ACTIVE_KERNEL(fold_tasks);
   parallel_for(tasks.count, layout.values.all.count * layout.dtype.size,

@@ -14,7 +14,8 @@ void fold(const FoldLayout& layout, bool wanted, char* const* operands, void* sc
 void split(const MapLayout& layout, char* const* operands);
 
 // A task sums one slice of the summed axes, for one tile of the inner cells of one outer cell.
-// The slices decide the order of a sum, so they depend on the layout alone. Tiles do not.
+// The slices decide the order of a sum, so they depend on the layout alone. More threads may get
+// narrower tiles, which changes no sum.
 struct FoldTasks {
   int64_t tile_cells;  // whole blocks
   int64_t tiles;       // per outer cell
@@ -22,7 +23,7 @@ struct FoldTasks {
   int64_t slice_cells;
   int64_t count;
 
-  explicit FoldTasks(const FoldLayout& layout);
+  FoldTasks(const FoldLayout& layout, int threads);
 };
 
 // With more than one slice, a task's sums go to partial[slice][result's cell].
