@@ -5,6 +5,7 @@
 #include "core/boxes.h"
 #include "cpu/pool.h"
 #include "cpu/remap.h"
+#include "cpu/streaming.h"
 
 namespace pyops::cpu {
 
@@ -13,11 +14,11 @@ void run_batch(const BatchLayout& layout, const char* const* inputs, const char*
   const std::vector<int64_t>& strides = layout.constant_strides;
   const int64_t count = layout.arrays.size();
   const int64_t bytes = layout.arrays[0].out_items() * layout.arrays[0].item;
+  const bool streams = worth_streaming(layout.arrays[count / 2], out, count * bytes);
   const auto pad_arrays = [&](int64_t begin, int64_t end) {
     for (int64_t k = begin; k < end; ++k) {
       const RemapLayout& array = layout.arrays[k];
-      Remap(simplify(array))
-          .run(inputs[k], strides.empty() ? constant : nullptr, out, count * bytes);
+      Remap(simplify(array)).run(inputs[k], strides.empty() ? constant : nullptr, out, streams);
       if (strides.empty()) continue;
       for (const ConstantBox& box : constant_boxes(array)) {
         Remap(simplify(box_remap(array, box, strides.data() + 1)))

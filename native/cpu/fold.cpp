@@ -4,6 +4,7 @@
 
 #include "cpu/cursor.h"
 #include "cpu/pool.h"
+#include "cpu/streaming.h"
 
 namespace pyops::cpu {
 
@@ -32,9 +33,13 @@ void fold(const FoldLayout& layout, bool wanted, char* const* operands, void* sc
   const FoldTasks tasks(layout, thread_count());
   double* const partial = static_cast<double*>(scratch);
   const auto kernel = PYOPS_ACTIVE_KERNEL(fold_tasks);
+  const bool streams =
+      layout.rest
+          ? worth_streaming(layout.rest->all, operands[FoldLayout::kRest], layout.dtype.size)
+          : worth_streaming(layout.result, operands[FoldLayout::kSums], layout.dtype.size);
   parallel_for(tasks.count, layout.values.all.count * layout.dtype.size,
                [&](int64_t begin, int64_t end) {
-                 kernel(layout, tasks, wanted, operands, partial, begin, end);
+                 kernel(layout, tasks, wanted, operands, partial, begin, end, streams);
                });
   if (tasks.slices == 1) return;
   visit_float(layout.dtype, [&](auto tag) {
@@ -50,8 +55,10 @@ void fold(const FoldLayout& layout, bool wanted, char* const* operands, void* sc
 
 void split(const MapLayout& layout, char* const* operands) {
   const auto kernel = PYOPS_ACTIVE_KERNEL(split_cells);
+  const bool streams =
+      worth_streaming(layout.operands[0].walk, operands[0], layout.operands[0].size);
   parallel_for(layout.count, layout.count * layout.operands[0].size * 2,
-               [&](int64_t begin, int64_t end) { kernel(layout, operands, begin, end); });
+               [&](int64_t begin, int64_t end) { kernel(layout, operands, begin, end, streams); });
 }
 
 }  // namespace pyops::cpu

@@ -29,9 +29,9 @@ struct FoldTasks {
 // With more than one slice, a task's sums go to partial[slice][result's cell].
 PYOPS_DECLARE_KERNEL(void fold_tasks(const FoldLayout& layout, const FoldTasks& tasks, bool wanted,
                                      char* const* operands, double* partial, int64_t begin,
-                                     int64_t end))
+                                     int64_t end, bool streams))
 
 PYOPS_DECLARE_KERNEL(void split_cells(const MapLayout& layout, char* const* operands, int64_t begin,
-                                      int64_t end))
+                                      int64_t end, bool streams))
 
 }  // namespace pyops::cpu

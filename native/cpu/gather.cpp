@@ -4,17 +4,19 @@
 #include <atomic>
 
 #include "cpu/pool.h"
+#include "cpu/streaming.h"
 
 namespace pyops::cpu {
 
 bool run_indexed(const GatherLayout& layout, char* const* operands) {
   const auto kernel = PYOPS_ACTIVE_KERNEL(gather_cells);
   const int64_t count = layout.cells.count;
+  const MapLayout::Operand& out = layout.cells.operands[layout.kOut];
+  const bool streams = worth_streaming(out.walk, operands[layout.kOut], out.size);
   std::atomic<bool> good{true};
-  parallel_for(count, count * (layout.cells.operands[0].size + layout.rule.size),
-               [&](int64_t begin, int64_t end) {
-                 if (!kernel(layout, operands, begin, end)) good = false;
-               });
+  parallel_for(count, count * (out.size + layout.rule.size), [&](int64_t begin, int64_t end) {
+    if (!kernel(layout, operands, begin, end, streams)) good = false;
+  });
   return good;
 }
 
@@ -30,6 +32,7 @@ bool run_indexed(const ScatterLayout& layout, char* const* operands) {
   const int64_t batch = std::clamp<int64_t>(kSlotsPerBatch / slots, 1, groups);
   const bool in_place = layout.dtype.size >= 4 && layout.dx.all.is_dense(layout.dtype.size);
   const int64_t sum_bytes = in_place ? 0 : batch * part_slots * layout.dtype.sum_size();
+  const bool streams = !in_place && worth_streaming(layout.dx.all, operands[0], layout.dtype.size);
 
   std::atomic<bool> good{true};
   const int64_t bytes = groups * (slots + layout.picks()) * layout.dtype.size;
@@ -40,7 +43,7 @@ bool run_indexed(const ScatterLayout& layout, char* const* operands) {
       const int64_t first = task % parts * part_slots;
       const SlotRange range{group, std::min(batch, groups - group), first,
                             std::min(part_slots, slots - first)};
-      if (!kernel(layout, operands, range, sums)) good = false;
+      if (!kernel(layout, operands, range, sums, streams)) good = false;
     }
   });
   return good;

@@ -11,7 +11,7 @@ bool run_indexed(const ScatterLayout& layout, char* const* operands);
 
 // Writes cells [begin, end) of the result.
 PYOPS_DECLARE_KERNEL(bool gather_cells(const GatherLayout& layout, char* const* operands,
-                                       int64_t begin, int64_t end))
+                                       int64_t begin, int64_t end, bool streams))
 
 // Some consecutive slots of dx: whole groups, or a part of one.
 struct SlotRange {
@@ -24,6 +24,6 @@ struct SlotRange {
 // Sums in the order of the picks. `sums` holds the range's slots as floats, or as doubles for a
 // double result; if it is null, they are dense in dx and summed there.
 PYOPS_DECLARE_KERNEL(bool scatter_slots(const ScatterLayout& layout, char* const* operands,
-                                        SlotRange range, void* sums))
+                                        SlotRange range, void* sums, bool streams))
 
 }  // namespace pyops::cpu

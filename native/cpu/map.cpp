@@ -4,6 +4,7 @@
 
 #include "cpu/cursor.h"
 #include "cpu/pool.h"
+#include "cpu/streaming.h"
 
 namespace pyops::cpu {
 
@@ -11,11 +12,13 @@ void map(int instance, const MapLayout& layout, char* const* operands) {
   int64_t cell_bytes = 0;
   for (const MapLayout::Operand& operand : layout.operands) cell_bytes += operand.size;
   const auto kernel = PYOPS_WIDEST_KERNEL(map_cells);
+  const bool streams =
+      worth_streaming(layout.operands[0].walk, operands[0], layout.operands[0].size);
   // Whole chunks, so that the same cells meet a loop's scalar end for any number of threads.
   parallel_for(divide_up(layout.count, kChunkCells), layout.count * cell_bytes / 2,
                [&](int64_t begin, int64_t end) {
                  kernel(instance, layout, operands, begin * kChunkCells,
-                        std::min(end * kChunkCells, layout.count));
+                        std::min(end * kChunkCells, layout.count), streams);
                });
 }
 

@@ -13,6 +13,6 @@ void convert(const MapLayout& layout, Conversion conversion, char* to, const cha
 
 // Writes cells [begin, end) of the result.
 PYOPS_DECLARE_KERNEL(void map_cells(int instance, const MapLayout& layout, char* const* operands,
-                                    int64_t begin, int64_t end))
+                                    int64_t begin, int64_t end, bool streams))
 
 }  // namespace pyops::cpu

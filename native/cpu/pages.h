@@ -17,4 +17,12 @@ inline void advise_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] int
 #endif
 }
 
+// Whether the page that holds an address is in memory. If the system will not say, it counts as so.
+inline bool is_resident(const void* address) {
+  const auto page = static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
+  void* const start = reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(address) / page * page);
+  unsigned char state = 0;
+  return mincore(start, 1, &state) != 0 || (state & 1) != 0;
+}
+
 }  // namespace pyops::cpu

@@ -76,14 +76,16 @@ Remap::Remap(RemapLayout elements) : layout(std::move(elements)), element_size(l
                 (layout.axes.back().out_stride == layout.item && line_bytes >= kStreamPieceBytes));
 }
 
-void Remap::run(const char* in, const char* fill, char* out, int64_t all_bytes) const {
+void Remap::run(const char* in, const char* fill, char* out) const {
+  run(in, fill, out, can_stream && worth_streaming(layout, out, cell_count * layout.item));
+}
+
+void Remap::run(const char* in, const char* fill, char* out, bool streams) const {
   char padded_fill[ShuffleStep::kBytes] = {};
   if (fill != nullptr && element_size < ShuffleStep::kBytes) {
     fill = static_cast<char*>(std::memcpy(padded_fill, fill, element_size));
   }
-  const int64_t bytes = cell_count * layout.item;
-  const bool streams = worth_streaming(std::max(bytes, all_bytes));
-  parallel_for(cell_count, bytes,
+  parallel_for(cell_count, cell_count * layout.item,
                [&](int64_t begin, int64_t end) { run_cells(in, fill, out, begin, end, streams); });
 }
 

@@ -22,8 +22,11 @@ struct Remap {
 
   explicit Remap(RemapLayout elements);
 
-  // A null `fill` stands for zeros. `all_bytes` is the size of a result that this is a part of.
-  void run(const char* in, const char* fill, char* out, int64_t all_bytes = 0) const;
+  // A null `fill` stands for zeros.
+  void run(const char* in, const char* fill, char* out) const;
+
+  // For a part of a larger result, which decides whether it is streamed.
+  void run(const char* in, const char* fill, char* out, bool streams) const;
 
   // Writes cells [begin, end) on this thread. `fill` is null, or holds at least 16 bytes.
   void run_cells(const char* in, const char* fill, char* out, int64_t begin, int64_t end,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "cpu/pages.h"
 #include "cpu/pool.h"
 
 namespace pyops::cpu {
@@ -20,14 +21,29 @@ int64_t find_least_bytes() {
 
 const int64_t least_bytes = find_least_bytes();
 
-}  // namespace
-
-bool worth_streaming([[maybe_unused]] int64_t bytes) {
+// A cell in the middle speaks for all: an allocator's own records may share the pages at the ends.
+template <class Middle>
+bool is_large_and_resident([[maybe_unused]] int64_t bytes, [[maybe_unused]] Middle middle) {
 #ifdef __x86_64__
-  return bytes >= least_bytes || pretend_large;
+  return pretend_large || (bytes >= least_bytes && is_resident(middle()));
 #else
   return false;
 #endif
+}
+
+}  // namespace
+
+bool worth_streaming(const Walk& walk, const char* data, int64_t cell_bytes) {
+  return is_large_and_resident(walk.count * cell_bytes,
+                               [&] { return data + walk.offset_of(walk.count / 2); });
+}
+
+bool worth_streaming(const RemapLayout& layout, const char* out, int64_t bytes) {
+  return is_large_and_resident(bytes, [&] {
+    int64_t offset = layout.out_offset;
+    for (const Axis& axis : layout.axes) offset += axis.length() / 2 * axis.out_stride;
+    return out + offset;
+  });
 }
 
 bool reads_past_caches() {

@@ -158,7 +158,7 @@ class Sweep::Run {
   int64_t rows_;
   int64_t width_;  // the cells of a row
   int64_t band_rows_;
-  bool streams_ = worth_streaming(sweep_.bytes_);
+  bool streams_ = worth_streaming(sweep_.interior_.layout, out_, sweep_.bytes_);
   decltype(&baseline::reduce_lines) reduce_ = PYOPS_ACTIVE_KERNEL(reduce_lines);
 };
 

@@ -20,6 +20,7 @@ add_native_test(lrn_test.c pyops)
 add_native_test(divider_test.cpp pyops_core)
 add_native_test(remap_layout_test.cpp pyops_core)
 add_native_test(random_plans_test.cpp pyops fuzz_planners.cpp)
+add_native_test(streaming_test.cpp pyops_core ${PROJECT_SOURCE_DIR}/native/cpu/streaming.cpp)
 add_native_test(pool_test.cpp pyops_core ${PROJECT_SOURCE_DIR}/native/cpu/pool.cpp)
 target_link_libraries(pool_test PRIVATE Threads::Threads)
 

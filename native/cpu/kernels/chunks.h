@@ -7,7 +7,6 @@
 
 #include "cpu/kernels/runs.h"
 #include "cpu/kernels/streamer.h"
-#include "cpu/streaming.h"
 
 namespace pyops::cpu::PYOPS_ISA {
 
@@ -89,12 +88,12 @@ class ChunkReader {
 template <class Stored, class T = Computed<Stored>, int64_t kCells = kChunkCells>
 class ChunkWriter {
  public:
-  ChunkWriter(const Walk& walk, char* data, int64_t position, int64_t ahead = 0)
+  // `streams` is what worth_streaming said of the call's result.
+  ChunkWriter(const Walk& walk, char* data, int64_t position, bool streams, int64_t ahead = 0)
       : cursor_(walk, position),
         data_(data),
         ahead_(ahead),
-        streams_(walk.steps.size() == 1 && cursor_.stride() == sizeof(Stored) &&
-                 worth_streaming(walk.count * sizeof(Stored))) {}
+        streams_(streams && walk.steps.size() == 1 && cursor_.stride() == sizeof(Stored)) {}
 
   void seek(int64_t position) { cursor_.seek(position); }
 

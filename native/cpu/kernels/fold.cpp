@@ -65,14 +65,15 @@ __attribute__((noinline)) void add_rows(double* __restrict sums, const F* __rest
 template <class T>
 class Fold {
  public:
-  Fold(const FoldLayout& layout, const FoldTasks& tasks, bool wanted, char* const* operands)
+  Fold(const FoldLayout& layout, const FoldTasks& tasks, bool wanted, char* const* operands,
+       bool streams)
       : layout_(layout),
         tasks_(tasks),
         selection_(
             array(layout.values, operands[L::kTerms]), array(layout.mask, operands[L::kMask]),
             layout.rest ? array(*layout.rest, operands[L::kRest]) : array(layout.values, nullptr),
-            wanted),
-        result_(layout.result, operands[L::kSums], 0) {}
+            wanted, streams),
+        result_(layout.result, operands[L::kSums], 0, streams && !layout.rest) {}
 
   // For outer cells with so few terms that a chunk holds some of them whole. Each is one task.
   void sum_groups(int64_t begin, int64_t end) {
@@ -170,12 +171,13 @@ class Fold {
 };
 
 template <class Word>
-void split_as(const MapLayout& layout, char* const* operands, int64_t begin, int64_t end) {
+void split_as(const MapLayout& layout, char* const* operands, int64_t begin, int64_t end,
+              bool streams) {
   const auto array = [&](int k) {
     return typename Selection<Word>::Array{layout.operands[k].walk, operands[k]};
   };
-  Selection<Word> selection(array(2), array(1), array(3), true);
-  ChunkWriter<Word, Word, kFoldChunkCells> dx(layout.operands[0].walk, operands[0], begin);
+  Selection<Word> selection(array(2), array(1), array(3), true, streams);
+  ChunkWriter<Word, Word, kFoldChunkCells> dx(layout.operands[0].walk, operands[0], begin, streams);
   for (int64_t first = begin; first < end; first += kFoldChunkCells) {
     const int64_t cells = std::min(end - first, kFoldChunkCells);
     dx.write(cells, [&](Word* chosen) { selection.read(first, cells, chosen); });
@@ -185,21 +187,22 @@ void split_as(const MapLayout& layout, char* const* operands, int64_t begin, int
 }  // namespace
 
 void fold_tasks(const FoldLayout& layout, const FoldTasks& tasks, bool wanted,
-                char* const* operands, double* partial, int64_t begin, int64_t end) {
+                char* const* operands, double* partial, int64_t begin, int64_t end, bool streams) {
   const int64_t group = layout.values.summed.count * layout.inner;
   const bool in_groups = group > 0 && group <= kFoldChunkCells && tasks.slices == 1;
   visit_float(layout.dtype, [&](auto tag) {
-    Fold<typename decltype(tag)::type> fold(layout, tasks, wanted, operands);
+    Fold<typename decltype(tag)::type> fold(layout, tasks, wanted, operands, streams);
     in_groups ? fold.sum_groups(begin, end) : fold.sum_tiles(partial, begin, end);
   });
 }
 
-void split_cells(const MapLayout& layout, char* const* operands, int64_t begin, int64_t end) {
+void split_cells(const MapLayout& layout, char* const* operands, int64_t begin, int64_t end,
+                 bool streams) {
   const int size = layout.operands[0].size;
   const auto kernel = size == 2   ? split_as<uint16_t>
                       : size == 4 ? split_as<uint32_t>
                                   : split_as<uint64_t>;
-  kernel(layout, operands, begin, end);
+  kernel(layout, operands, begin, end, streams);
 }
 
 }  // namespace pyops::cpu::PYOPS_ISA

@@ -46,9 +46,10 @@ __attribute__((noinline)) void fetch_picks(Cursor& row, const char* x, int64_t s
 }
 
 template <class Word, class Index>
-bool gather_as(const GatherLayout& layout, char* const* operands, int64_t begin, int64_t end) {
+bool gather_as(const GatherLayout& layout, char* const* operands, int64_t begin, int64_t end,
+               bool streams) {
   const auto walk = [&](int k) -> const Walk& { return layout.cells.operands[k].walk; };
-  ChunkWriter<Word> out(walk(layout.kOut), operands[layout.kOut], begin);
+  ChunkWriter<Word> out(walk(layout.kOut), operands[layout.kOut], begin, streams);
   ChunkReader<Index, int64_t> index(walk(layout.kIndex), operands[layout.kIndex], begin, 0);
   Cursor row(walk(layout.kSource), begin);
   const char* const x = operands[layout.kSource];
@@ -251,7 +252,8 @@ bool sum_far(const IndexRule rule, Picks<T, Index>& source, SlotRange range, Com
 }
 
 template <class T, class Index>
-bool scatter_as(const ScatterLayout& layout, char* const* operands, SlotRange range, void* buffer) {
+bool scatter_as(const ScatterLayout& layout, char* const* operands, SlotRange range, void* buffer,
+                bool streams) {
   using Sum = Computed<T>;
   const IndexRule& rule = layout.rule;
   const int64_t first_slot = range.group * rule.extent + range.first;
@@ -270,7 +272,7 @@ bool scatter_as(const ScatterLayout& layout, char* const* operands, SlotRange ra
 
   if (buffer == nullptr) return good;
   constexpr int64_t kCells = kStreamPieceBytes / sizeof(T);
-  ChunkWriter<T, Sum, kCells> dx(layout.dx.all, operands[0], first_slot);
+  ChunkWriter<T, Sum, kCells> dx(layout.dx.all, operands[0], first_slot, streams);
   for (int64_t done = 0; done < slot_count; done += kCells) {
     dx.copy(sums + done, std::min(slot_count - done, kCells));
   }
@@ -278,29 +280,31 @@ bool scatter_as(const ScatterLayout& layout, char* const* operands, SlotRange ra
 }
 
 template <class Word>
-bool gather_words(const GatherLayout& layout, char* const* operands, int64_t begin, int64_t end) {
+bool gather_words(const GatherLayout& layout, char* const* operands, int64_t begin, int64_t end,
+                  bool streams) {
   return (layout.rule.size == 4 ? gather_as<Word, int32_t>
-                                : gather_as<Word, int64_t>)(layout, operands, begin, end);
+                                : gather_as<Word, int64_t>)(layout, operands, begin, end, streams);
 }
 
 }  // namespace
 
-bool gather_cells(const GatherLayout& layout, char* const* operands, int64_t begin, int64_t end) {
+bool gather_cells(const GatherLayout& layout, char* const* operands, int64_t begin, int64_t end,
+                  bool streams) {
   switch (layout.cells.operands[layout.kOut].size) {
-    case 1: return gather_words<uint8_t>(layout, operands, begin, end);
-    case 2: return gather_words<uint16_t>(layout, operands, begin, end);
-    case 4: return gather_words<uint32_t>(layout, operands, begin, end);
-    case 8: return gather_words<uint64_t>(layout, operands, begin, end);
-    default: return gather_words<Bytes16>(layout, operands, begin, end);
+    case 1: return gather_words<uint8_t>(layout, operands, begin, end, streams);
+    case 2: return gather_words<uint16_t>(layout, operands, begin, end, streams);
+    case 4: return gather_words<uint32_t>(layout, operands, begin, end, streams);
+    case 8: return gather_words<uint64_t>(layout, operands, begin, end, streams);
+    default: return gather_words<Bytes16>(layout, operands, begin, end, streams);
   }
 }
 
-bool scatter_slots(const ScatterLayout& layout, char* const* operands, SlotRange range,
-                   void* sums) {
+bool scatter_slots(const ScatterLayout& layout, char* const* operands, SlotRange range, void* sums,
+                   bool streams) {
   return visit_float(layout.dtype, [&](auto tag) {
     using T = typename decltype(tag)::type;
     return (layout.rule.size == 4 ? scatter_as<T, int32_t>
-                                  : scatter_as<T, int64_t>)(layout, operands, range, sums);
+                                  : scatter_as<T, int64_t>)(layout, operands, range, sums, streams);
   });
 }
 

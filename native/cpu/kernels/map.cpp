@@ -27,21 +27,24 @@ PYOPS_INLINE void map_chunks(int64_t count, Writer&& writer, Readers&&... reader
 
 template <class Functor, class... Kept, class... Taken, size_t... kInput>
 void map_range(const MapLayout& layout, char* const* operands, int64_t begin, int64_t end,
-               TypeList<Kept...>, TypeList<Taken...>, std::index_sequence<kInput...>) {
+               bool streams, TypeList<Kept...>, TypeList<Taken...>,
+               std::index_sequence<kInput...>) {
   using Result = typename SignatureOf<Functor>::Result;
   constexpr int64_t kCells = std::max<int64_t>(
       kChunkCells, kLeastChunkBytes / std::max({sizeof(Result), sizeof(Taken)...}));
   using Writer =
       ChunkWriter<typename SignatureOf<typename Functor::Stored>::Result, Result, kCells>;
-  map_chunks<Functor, kCells>(end - begin, Writer(layout.operands[0].walk, operands[0], begin),
+  map_chunks<Functor, kCells>(end - begin,
+                              Writer(layout.operands[0].walk, operands[0], begin, streams),
                               ChunkReader<Kept, Taken, kCells>(layout.operands[kInput + 1].walk,
                                                                operands[kInput + 1], begin)...);
 }
 
 template <class Functor>
-void map_with(const MapLayout& layout, char* const* operands, int64_t begin, int64_t end) {
+void map_with(const MapLayout& layout, char* const* operands, int64_t begin, int64_t end,
+              bool streams) {
   using Stored = typename SignatureOf<typename Functor::Stored>::Inputs;
-  map_range<Functor>(layout, operands, begin, end, Stored{},
+  map_range<Functor>(layout, operands, begin, end, streams, Stored{},
                      typename SignatureOf<Functor>::Inputs{},
                      std::make_index_sequence<Stored::kSize>{});
 }
@@ -49,10 +52,10 @@ void map_with(const MapLayout& layout, char* const* operands, int64_t begin, int
 }  // namespace
 
 void map_cells(int instance, const MapLayout& layout, char* const* operands, int64_t begin,
-               int64_t end) {
+               int64_t end, bool streams) {
   static constexpr auto kKernels =
       kFunctors.table([](auto tag) { return &map_with<typename decltype(tag)::type>; });
-  kKernels[instance](layout, operands, begin, end);
+  kKernels[instance](layout, operands, begin, end, streams);
 }
 
 }  // namespace pyops::cpu::PYOPS_ISA

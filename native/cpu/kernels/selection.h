@@ -19,10 +19,11 @@ class Selection {
   };
 
   // The rest is dropped if its data is null.
-  __attribute__((noinline)) Selection(Array terms, Array mask, Array rest, bool wanted)
+  __attribute__((noinline)) Selection(Array terms, Array mask, Array rest, bool wanted,
+                                      bool streams)
       : terms_(terms.walk, terms.data, 0, terms.ahead),
         mask_(mask.walk, mask.data, 0, mask.ahead),
-        rest_(rest.walk, rest.data, 0, rest.ahead),
+        rest_(rest.walk, rest.data, 0, streams, rest.ahead),
         has_rest_(rest.data != nullptr),
         flip_(wanted ? 0 : ~Word{0}) {}
 
