@@ -21,11 +21,19 @@ int64_t find_least_bytes() {
 
 const int64_t least_bytes = find_least_bytes();
 
-// A cell in the middle speaks for all: an allocator's own records may share the pages at the ends.
-template <class Middle>
-bool is_large_and_resident([[maybe_unused]] int64_t bytes, [[maybe_unused]] Middle middle) {
+bool is_amd() {
 #ifdef __x86_64__
-  return pretend_large || (bytes >= least_bytes && is_resident(middle()));
+  return __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
+// Large results are streamed if `agrees()` too.
+template <class Agrees>
+bool streams_if([[maybe_unused]] int64_t bytes, [[maybe_unused]] Agrees agrees) {
+#ifdef __x86_64__
+  return pretend_large || (bytes >= least_bytes && agrees());
 #else
   return false;
 #endif
@@ -33,25 +41,22 @@ bool is_large_and_resident([[maybe_unused]] int64_t bytes, [[maybe_unused]] Midd
 
 }  // namespace
 
-bool worth_streaming(const Walk& walk, const char* data, int64_t cell_bytes) {
-  return is_large_and_resident(walk.count * cell_bytes,
-                               [&] { return data + walk.offset_of(walk.count / 2); });
-}
+// Both look at a cell in the middle: an allocator's own records may share the pages at the ends.
 
-bool worth_streaming(const RemapLayout& layout, const char* out, int64_t bytes) {
-  return is_large_and_resident(bytes, [&] {
-    int64_t offset = layout.out_offset;
-    for (const Axis& axis : layout.axes) offset += axis.length() / 2 * axis.out_stride;
-    return out + offset;
+bool worth_streaming(const Walk& walk, const char* data, int64_t cell_bytes) {
+  return streams_if(walk.count * cell_bytes, [&] {
+    return !is_amd() || is_resident(data + walk.offset_of(walk.count / 2));
   });
 }
 
-bool reads_past_caches() {
-#ifdef __x86_64__
-  return __builtin_cpu_is("amd");
-#else
-  return false;
-#endif
+bool worth_streaming(const RemapLayout& layout, const char* out, int64_t bytes) {
+  return streams_if(bytes, [&] {
+    int64_t offset = layout.out_offset;
+    for (const Axis& axis : layout.axes) offset += axis.length() / 2 * axis.out_stride;
+    return is_resident(out + offset);
+  });
 }
+
+bool reads_past_caches() { return is_amd(); }
 
 }  // namespace pyops::cpu

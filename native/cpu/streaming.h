@@ -9,11 +9,14 @@ namespace pyops::cpu {
 
 // Whether a result is better written past the caches, which it would outgrow with its input. That
 // spares the processor from reading each line before it overwrites it. But Linux zeroes a new page
-// through the caches, and there plain stores are 10 to 30% faster on an AMD EPYC. So ask once,
-// before anything is written.
+// through the caches, so ask once, before anything is written.
+
+// For kernels that work in chunks. On new pages, plain stores gain 10 to 15% on an AMD EPYC, and
+// lose up to 10% on an Intel Xeon.
 bool worth_streaming(const Walk& walk, const char* data, int64_t cell_bytes);
 
-// The layout may be a part of the result, which has `bytes` in all.
+// For a remap, which may be a part of a result of `bytes`. On new pages, plain stores gain 10 to
+// 20% on two cores of either make.
 bool worth_streaming(const RemapLayout& layout, const char* out, int64_t bytes);
 
 // Whether a streamed copy had better keep its source out of the caches too. That gains 10% on an

@@ -15,8 +15,10 @@ namespace {
 
 #ifdef __x86_64__
 constexpr bool kCanStream = true;
+bool chunks_stream_into_new_pages() { return !__builtin_cpu_is("amd"); }
 #else
 constexpr bool kCanStream = false;
+bool chunks_stream_into_new_pages() { return false; }
 #endif
 
 constexpr int64_t kBytes = 2 * cpu::kAlwaysStreamedBytes;
@@ -49,8 +51,8 @@ int main() {
   const bool sees_new_pages = mincore(first, 1, &state) == 0 && (state & 1) == 0;
   *first = *last = 1;  // as an allocator's records would
   if (sees_new_pages) {
-    CHECK(!streams_cells(first, kBytes, 1));
-    CHECK(!streams_cells(last, kBytes, -1));
+    CHECK(streams_cells(first, kBytes, 1) == chunks_stream_into_new_pages());
+    CHECK(streams_cells(last, kBytes, -1) == chunks_stream_into_new_pages());
     CHECK(!streams_remap(first));
   }
 
