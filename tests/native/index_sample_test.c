@@ -3,6 +3,23 @@
 #include "check.h"
 #include "pyops.h"
 
+/* An empty array may be NULL, also if its elements move as several words. */
+static void test_picks_from_nothing(void) {
+  const int64_t none = 0, two = 2;
+  const pyops_layout empty = {-6, 1, &none, NULL};
+  const pyops_layout picked = {-6, 1, &two, NULL};
+  const pyops_layout picks = {PYOPS_INT32, 1, &two, NULL};
+  const pyops_layout element = {-6, 0, NULL, NULL};
+  const pyops_index_options options = {sizeof options, 0, PYOPS_INDEX_FILL, 0, 0, 0, 0};
+  const int32_t index[] = {0, -1};
+  const int16_t fill[] = {1, 2, 3};
+  const int16_t expected[] = {1, 2, 3, 1, 2, 3};
+  int16_t out[6];
+  CHECK(pyops_index_sample(&empty, &picks, &element, &picked, &options, NULL, index, fill, out,
+                           NULL) == PYOPS_OK);
+  CHECK_SAME(out, expected);
+}
+
 int main(void) {
   const int64_t x_shape[] = {2, 3};
   const int64_t picked_shape[] = {2, 2};
@@ -37,5 +54,6 @@ int main(void) {
   options.axis = 2;
   CHECK_FAILS(pyops_index_sample_grad_plan(&picked, &picks, &rows, &options, &plan),
               PYOPS_ERROR_VALUE, "axis 2");
+  test_picks_from_nothing();
   return failures != 0;
 }
