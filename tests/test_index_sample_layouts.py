@@ -98,6 +98,17 @@ def test_the_call_after_a_bad_index_works(device):
     assert device.download(pyops.index_sample(x, device.put([1]))).tolist() == [6]
 
 
+@pytest.mark.parametrize("dtype", ["u1", "f4", "c16", "S3", "S6"])
+@pytest.mark.parametrize("picks", [1, 3, 5000])
+def test_every_pick_from_empty_rows_is_the_fill_value(dtype, picks, device):
+    x, fill = device.put(np.empty((7, 0), dtype)), random_bits((), dtype)
+    index = device.put(random_indices((7, picks), 3))
+    picked = pyops.index_sample(x, index, mode="fill", fill_value=fill)
+    assert_same_bits(device.download(picked), np.broadcast_to(fill, (7, picks)))
+    with pytest.raises(IndexError, match="with size 0"):
+        pyops.index_sample(x, index)
+
+
 def test_big_endian_indices(device):
     picked = pyops.index_sample(device.put([5, 6, 7]), device.put(np.array([2, -3], ">i2")))
     assert device.download(picked).tolist() == [7, 5]

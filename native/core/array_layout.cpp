@@ -72,7 +72,7 @@ ArrayLayout ArrayLayout::split(DType part, int64_t parts) const {
   ArrayLayout finer = *this;
   finer.dtype = part;
   finer.shape.push_back(parts);
-  finer.strides.push_back(parts > 1 ? part.size : 0);
+  finer.strides.push_back(parts > 1 && count() > 0 ? part.size : 0);
   return finer;
 }
 

@@ -34,7 +34,8 @@ struct ArrayLayout {
   bool broadcasts_to(const Shape& target) const;
   ArrayLayout broadcast(const Shape& target) const;
 
-  // The same memory as smaller elements, along a new last axis of `parts` cells.
+  // The same memory as smaller elements, along a new last axis of `parts` cells. An empty array
+  // gains no stride, since its pointer may be null.
   ArrayLayout split(DType part, int64_t parts) const;
 };
 

@@ -15,7 +15,7 @@ namespace pyops::cpu {
 // lose up to 10% on an Intel Xeon.
 bool worth_streaming(const Walk& walk, const char* data, int64_t cell_bytes);
 
-// For a remap, which may be a part of a result of `bytes`. On new pages, plain stores gain 10 to
+// For a remap, which may be a part of a result of `bytes`. On new pages, plain stores gain 7 to
 // 20% on two cores of either make.
 bool worth_streaming(const RemapLayout& layout, const char* out, int64_t bytes);
 

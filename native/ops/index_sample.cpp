@@ -131,14 +131,13 @@ class IndexKernel final : public Kernel {
 // The layouts are those of out, index, x and perhaps the fill value. Elements move as words.
 GatherLayout gather_layout(const std::vector<ArrayLayout>& layouts, const Options& options) {
   const ArrayLayout& out = layouts[0];
-  ArrayLayout rows = layouts[2];
-  rows.shape[options.axis] = 1;
   const DType word{Kind::opaque, false, out.dtype.alignment()};
   const int64_t words = out.dtype.size / word.size;
+  ArrayLayout rows = layouts[2].split(word, words);
+  rows.shape[options.axis] = 1;
   const ArrayLayout fill =
       layouts.size() > 3 ? layouts[3].split(word, words) : ArrayLayout{word, {}, {}, true};
-  return {MapLayout({out.split(word, words), layouts[1].split(layouts[1].dtype, 1),
-                     rows.split(word, words), fill}),
+  return {MapLayout({out.split(word, words), layouts[1].split(layouts[1].dtype, 1), rows, fill}),
           options.rule, layouts[2].strides[options.axis]};
 }
 

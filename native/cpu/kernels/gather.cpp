@@ -53,8 +53,7 @@ bool gather_as(const GatherLayout& layout, char* const* operands, int64_t begin,
   ChunkReader<Index, int64_t> index(walk(layout.kIndex), operands[layout.kIndex], begin, 0);
   Cursor row(walk(layout.kSource), begin);
   const IndexRule rule = layout.rule;
-  // An empty x may be null. It is never read, but the loops step through an element's words.
-  const char* const x = operands[rule.extent > 0 ? layout.kSource : layout.kOut];
+  const char* const x = operands[layout.kSource];
   const int64_t stride = layout.slot_stride;
   const int64_t step = row.stride();
   const uint64_t plain = plain_limit(rule);
