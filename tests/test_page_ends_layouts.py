@@ -69,6 +69,30 @@ def test_short_sliced_rows(pitch, dtype, fenced):
         assert_same_bits(result, np.where(mask[:, part], x[:, part], 0))
 
 
+@pytest.mark.parametrize("plane", [(3, 3), (4, 7), (17, 9), (18, 4), (5, 66)], ids=str)
+@pytest.mark.parametrize("dtype", ["u1", "f2", "f8"])
+def test_small_cropped_or_broadcast_planes(plane, dtype, fenced):
+    x = (
+        random_bits((3, 70, *plane), dtype)
+        if dtype == "u1"
+        else random_numbers((3, 70, *plane), dtype)
+    )
+    fenced_x = fenced(x)
+    crops = np.s_[..., 1:, 1:], np.s_[..., :-1, :-1], np.s_[:, ::-1, :0:-1, ::-2]
+    views = [fenced_x[crop] for crop in crops]
+    for part in np.s_[..., -1:, :], np.s_[:, -1:, :, -1:]:
+        views.append(np.broadcast_to(fenced_x[part], x.shape))
+    for view in views:
+        mask, dense = random_bits(view.shape, "?"), np.ascontiguousarray(view)
+        assert_same_bits(pyops.where(mask, view, 0), np.where(mask, view, 0))
+        if dtype != "u1":
+            for call in (
+                lambda a: pyops.lrn(a, 3, 1.0),
+                lambda a: pyops.pad_grad(a, (0, 1), "edge", axes=3),
+            ):
+                assert_same_bits(call(view), call(dense))
+
+
 @pytest.mark.parametrize("size", range(2, 18))
 def test_mirrored_pixels_of_any_size(size, fenced):
     for pixels in 2, 3, 4, 700:

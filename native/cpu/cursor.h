@@ -43,6 +43,17 @@ class Cursor {
     offset_ += runs * run_stride();
   }
 
+  // Likewise for blocks, which are the two innermost steps.
+  PYOPS_INLINE int64_t blocks_to_skip() const {
+    const bool at_start = rank_ > 2 && run_ == inner_.extent && index_[1] == 0;
+    return at_start ? steps_[2].extent - 1 - index_[2] : 0;
+  }
+  PYOPS_INLINE int64_t block_stride() const { return steps_[2].stride; }
+  PYOPS_INLINE void skip_blocks(int64_t blocks) {
+    index_[2] += blocks;
+    offset_ += blocks * block_stride();
+  }
+
   // For cells <= run(). After the last cell comes the first.
   PYOPS_INLINE void advance(int64_t cells) {
     offset_ += cells * inner_.stride;

@@ -61,6 +61,10 @@ constexpr int64_t kLeastChunkBytes = 1 << 10;
 // A repeating pattern is gathered once, as two chunks, if it lasts for this many.
 constexpr int64_t kLeastRepeatedChunks = 4;
 
+// Planes of up to this many short runs are gathered many at a time. That is 2 to 7 times as fast
+// with 2 or 3 runs and up to 1.6 times with 14; with 28 it can lose a fifth.
+constexpr int64_t kMostBlockRuns = 16;
+
 // where's gradient takes chunks of this size. Their rows are added one by one from this width on;
 // the sums of narrower ones stay in registers.
 constexpr int64_t kFoldChunkCells = 512;

@@ -14,13 +14,20 @@ class ShortRuns {
  public:
   static constexpr int64_t kMostCells = kCacheLineBytes / sizeof(Cell);
   static constexpr int64_t kMostRead = (2 << 10) / sizeof(Cell);
+  static_assert(kMostBlockRuns * kMostCells <= kMostRead);
 
   explicit ShortRuns(const Walk& walk)
       : length_(walk.steps[0].extent),
         stride_(walk.steps[0].stride),
         run_stride_(walk.steps.size() > 1 ? walk.steps[1].stride : 0) {
     if (kHasShuffles) plan_shuffle();
+    if (walk.steps.size() > 2 && length_ <= kMostCells && walk.steps[1].extent <= kMostBlockRuns) {
+      block_runs_ = walk.steps[1].extent;
+    }
   }
+
+  // The cells in the two innermost steps, or 0 if read_blocks is not for this walk.
+  PYOPS_INLINE int64_t block_cells() const { return block_runs_ * length_; }
 
   // Reads at most kMostRead cells. It may spoil a cache line after them.
   template <class T>
@@ -39,7 +46,29 @@ class ShortRuns {
     }
   }
 
+  // As `read`, for whole blocks that are `stride` apart.
+  template <class T>
+  PYOPS_INLINE void read_blocks(T* to, const char* from, int64_t count, int64_t stride) const {
+    const int64_t bytes = block_cells() * sizeof(Cell);
+    if constexpr (std::is_same_v<Cell, T>) {
+      copy_blocks({reinterpret_cast<char*>(to), from, count, bytes, stride});
+    } else {
+      Cell packed[kMostRead + kMostCells];
+      copy_blocks({reinterpret_cast<char*>(packed), from, count, bytes, stride});
+      cast_cells(to, packed, count * block_cells());
+    }
+  }
+
  private:
+  __attribute__((noinline)) void copy_blocks(Lines blocks) const {
+    const int64_t count = block_runs_, bytes = length_ * sizeof(Cell), step = run_stride_;
+    with_run_copier([=](auto copy_run) {
+      for_each_line(blocks, [=](char* to, const char* from) {
+        for_each_line({to, from, count, bytes, step}, copy_run);
+      });
+    });
+  }
+
   __attribute__((noinline)) void copy(Lines runs) const {
     if (runs.in_step == 0) {
       copy_each({runs.to, runs.from, 1, runs.out_step, 0});
@@ -73,19 +102,25 @@ class ShortRuns {
   }
 
   PYOPS_INLINE void copy_each(Lines runs) const {
+    with_run_copier([=](auto copy_run) { for_each_line(runs, copy_run); });
+  }
+
+  // Calls use(copy_run), so that the choice of a way to copy is made outside its loops.
+  template <class Use>
+  PYOPS_INLINE void with_run_copier(Use use) const {
+    const int64_t bytes = length_ * sizeof(Cell);
     if (stride_ == sizeof(Cell)) {
-      for_each_line(runs,
-                    [=](char* to, const char* from) { copy_few_bytes(to, from, runs.out_step); });
+      use([=](char* to, const char* from) { copy_few_bytes(to, from, bytes); });
     } else if (stride_ == 0) {
-      for_each_line(runs, [=](char* to, const char* from) {
+      use([=](char* to, const char* from) {
         Cell repeated[16 / sizeof(Cell)];
         std::fill_n(repeated, 16 / sizeof(Cell), load<Cell>(from));
         std::memcpy(to, repeated, 16);
-        if (runs.out_step <= 16) return;
+        if (bytes <= 16) return;
         for (int k = 16; k < kCacheLineBytes; k += 16) std::memcpy(to + k, repeated, 16);
       });
     } else {
-      for_each_line(runs, [length = length_, stride = stride_](char* to, const char* from) {
+      use([length = length_, stride = stride_](char* to, const char* from) {
         for (int64_t k = 0; k < length; ++k)
           store(to + k * sizeof(Cell), load<Cell>(from + k * stride));
       });
@@ -95,6 +130,7 @@ class ShortRuns {
   int64_t length_;
   int64_t stride_;
   int64_t run_stride_;
+  int64_t block_runs_ = 0;
   int group_ = 0;  // the runs that one shuffle packs
   int least_runs_ = 0;
   ShuffleStep step_{};
@@ -109,6 +145,17 @@ PYOPS_INLINE void read_cells(Cursor& cursor, const ShortRuns<Stored>& short_runs
   for (int64_t cells; count > 0; to += cells, count -= cells) {
     const char* const from = data + cursor.offset();
     const int64_t length = cursor.run();
+    const int64_t block = short_runs.block_cells();
+    if (block > 0 && cursor.blocks_to_skip() > 0 && count >= block) {
+      const uint32_t most = std::min(count, short_runs.kMostRead);
+      const int64_t blocks = std::min<int64_t>(cursor.blocks_to_skip(), most / uint32_t(block));
+      if (ahead != 0)
+        prefetch(from, ahead, std::min(blocks * cursor.block_stride(), 2 * kPrefetchBytes));
+      short_runs.read_blocks(to, from, blocks, cursor.block_stride());
+      cursor.skip_blocks(blocks);
+      cells = blocks * block;
+      continue;
+    }
     if (length <= short_runs.kMostCells && cursor.runs_to_skip() > 0 && count >= 2 * length) {
       const uint32_t most = std::min(count, short_runs.kMostRead);
       const int64_t runs = std::min<int64_t>(cursor.runs_to_skip(), most / uint32_t(length));
