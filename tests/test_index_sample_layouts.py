@@ -21,6 +21,9 @@ LAYOUTS = {
     "many short rows": ((17_000, 5), (17_000, 11), 5),
     "many rows of two picks": ((17_003, 3), (17_003, 2), 3),
     "many rows of three picks": ((16_501, 2), (16_501, 3), 2),
+    "few slots for two threads": ((16_403, 27), (16_403, 17), 27),
+    "few slots for eight threads": ((16_403, 7), (16_403, 197), 7),
+    "a few rows of few slots": ((37, 3), (37, 29), 3),
     "rows in shared memory": ((130, 2001), (130, 2100), 2001),
     "few rows of many picks": ((3, 100), (3, 9001), 100),
     "rows that share their sums": ((1, 300), (70, 333), 300),
@@ -74,6 +77,13 @@ def test_sums_have_the_same_bits_every_time(x_shape, shape, limit, device):
     dx = assert_repeatable(lambda: device.download(pyops.index_sample_grad(*inputs)))
     expected = grad_reference(grad, index, x_shape)
     np.testing.assert_allclose(dx, expected, atol=1e-4 * np.abs(expected).max())
+
+
+def test_few_slots_for_a_whole_warp(device):
+    shape, x_shape = (4099, 3075), (4099, 37)
+    grad, index = random_summands(shape, "f4"), random_indices(shape, 37)
+    dx = pyops.index_sample_grad(device.put(grad), device.put(index), x_shape)
+    assert_same_values(device.download(dx), grad_reference(grad, index, x_shape))
 
 
 @pytest.mark.parametrize("width", [3, 500, 20_001])

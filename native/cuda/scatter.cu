@@ -2,6 +2,7 @@
 // of each sum, and dx is written once, with no pass to clear it.
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "cuda/scatter.cuh"
 
@@ -17,12 +18,14 @@ struct ScatterArgs {
   uint64_t slice_picks;
   uint32_t rows;            // the groups that a warp or a thread takes as one
   Divider<uint32_t> picks;  // of a group, if those are several
+  uint32_t team_shift;      // log2 of the threads that share a group
   void* partial;
   Scatter scatter;
 };
 
-// A thread per group, or per run of groups with so few picks that it loads them at once.
-template <class Sum>
+// A thread per group, or per run of groups with so few picks that it loads them at once. With
+// kTeams, neighbouring threads take a group's picks in turn, each into sums of its own.
+template <class Sum, bool kTeams>
 __global__ void __launch_bounds__(kThreadGroupBlock)
     scatter_by_thread(const __grid_constant__ ScatterArgs args) {
   constexpr int N = kPicksPerThread;
@@ -33,19 +36,23 @@ __global__ void __launch_bounds__(kThreadGroupBlock)
   const uint32_t slots = args.slots.divisor;
   const uint32_t lane = threadIdx.x % kWarpThreads;
   Sum* const sums = reinterpret_cast<Sum*>(memory) + threadIdx.x / kWarpThreads * slots * kPitch;
-  const uint64_t number = (uint64_t{blockIdx.x} * kThreadGroupBlock + threadIdx.x) * args.rows;
+  const uint32_t shift = kTeams ? args.team_shift : 0;
+  const uint32_t team = 1u << shift;
+  const uint32_t member = lane & (team - 1);
+  const uint32_t run = kTeams ? 1 : args.rows;
+  const uint64_t number = ((uint64_t{blockIdx.x} * kThreadGroupBlock + threadIdx.x) >> shift) * run;
   const Scatter::Group group = scatter.group(number);
   const auto groups_from = [&](uint64_t first, uint64_t most) -> uint32_t {
     return first < scatter.groups ? min(scatter.groups - first, most) : 0;
   };
 
   for (uint32_t k = 0; k < slots; ++k) sums[k * kPitch + lane] = 0;
-  const uint64_t end = groups_from(number, args.rows) * scatter.picks;
-  for (uint64_t first = 0; first < end; first += N) {
+  const uint64_t end = groups_from(number, run) * scatter.picks;
+  for (uint64_t first = member; first < end; first += N * team) {
     int64_t slot[N];
     Sum term[N];
-    args.rows > 1 ? scatter.load_rows(group, args.picks, 0, 1, end, slot, term)
-                  : scatter.load(group, first, 1, end, slot, term);
+    run > 1 ? scatter.load_rows(group, args.picks, 0, 1, end, slot, term)
+            : scatter.load(group, first, team, end, slot, term);
 #pragma unroll
     for (int j = 0; j < N; ++j) {
       if (slot[j] >= 0) sums[static_cast<uint32_t>(slot[j]) * kPitch + lane] += term[j];
@@ -53,8 +60,16 @@ __global__ void __launch_bounds__(kThreadGroupBlock)
   }
   __syncwarp();
 
-  const uint64_t warp_first = number - lane * args.rows;
-  const uint32_t rows = groups_from(warp_first, kWarpThreads * args.rows);
+  const auto total = [&](uint32_t slot, uint32_t owner) {
+    const Sum* const parts = sums + slot * kPitch + (owner << shift);
+    Sum sum = kTeams ? parts[0] + parts[1] : parts[0];
+#pragma unroll 1
+    for (uint32_t k = 2; k < team; k += 2) sum += parts[k] + parts[k + 1];
+    return sum;
+  };
+  const uint32_t own = lane >> shift;
+  const uint64_t warp_first = number - own * run;
+  const uint32_t rows = groups_from(warp_first, (kWarpThreads >> shift) * run);
   const uint32_t extent = scatter.indices.rule.extent;
   const DeviceWalk& walk = scatter.dx_groups;
   if (scatter.slot_stride == scatter.dtype.size && walk.rank == 1 &&
@@ -63,12 +78,12 @@ __global__ void __launch_bounds__(kThreadGroupBlock)
     for (uint32_t k = lane; k < rows * extent; k += kWarpThreads) {
       uint32_t owner = k;
       const uint32_t slot = args.slots.split(owner);
-      scatter.store(start + k * scatter.dtype.size, sums[slot * kPitch + owner]);
+      scatter.store(start + k * scatter.dtype.size, total(slot, owner));
     }
-  } else if (lane < rows) {
+  } else if (own < rows) {
     const int64_t row = scatter.dx_groups.offset_of(number);
-    for (uint32_t k = 0; k < slots; ++k)
-      scatter.store(row + k * scatter.slot_stride, sums[k * kPitch + lane]);
+    for (uint32_t k = member; k < slots; k += team)
+      scatter.store(row + k * scatter.slot_stride, total(k, own));
   }
 }
 
@@ -199,25 +214,42 @@ __global__ void __launch_bounds__(kBlockThreads)
   scatter.store(scatter.dx_groups.offset_of(cell) + slot * scatter.slot_stride, sum);
 }
 
+// A team reads neighbouring picks. That gains nothing where neighbouring groups lie closer.
+uint32_t team_shift_for(const ScatterLayout& layout) {
+  const auto inner = [](const Walk& walk) { return std::abs(walk.steps[0].stride); };
+  if (inner(layout.grad.picks) + inner(layout.index.picks) >=
+      inner(layout.grad.groups) + inner(layout.index.groups)) {
+    return 0;
+  }
+  uint32_t shift = 0;
+  for (int team = 2; team <= kWarpThreads; team *= 2)
+    shift += kPicksPerSquaredTeam * team * team <= layout.picks();
+  return shift;
+}
+
 template <class Sum>
 class ScatterLauncher final : public Launcher {
  public:
   explicit ScatterLauncher(const ScatterLayout& layout)
-      : args_{Divider<uint32_t>(layout.rule.extent), 1, 0, 1, {}, nullptr, Scatter(layout)} {
+      : args_{Divider<uint32_t>(layout.rule.extent), 1, 0, 1, {}, 0, nullptr, Scatter(layout)} {
     const int64_t slots = layout.rule.extent;
     const int64_t groups = layout.groups();
     const int64_t bytes = slots * sizeof(Sum);
     const bool is_sparse = (4 * layout.picks() <= slots || layout.picks() == 1) &&
                            groups >= kManyGroups && rows_follow(layout);
+    const uint32_t shift = team_shift_for(layout);
+    const bool fills_device =
+        groups >= kManyGroups || groups << shift >= kWarpsToFillDevice * kWarpThreads;
     if (bytes <= kThreadGroupBytes && !is_sparse &&
-        (groups >= kManyGroups || layout.picks() <= kWarpThreads)) {
+        (fills_device || layout.picks() <= kWarpThreads)) {
       if (groups >= kManyGroups && layout.picks() > 0 && rows_follow(layout)) {
         args_.rows = std::max<int64_t>(kPicksPerThread / layout.picks(), 1);
         args_.picks = Divider<uint32_t>(layout.picks());
         args_.slots = Divider<uint32_t>(args_.rows * slots);
       }
-      kernel_ = scatter_by_thread<Sum>;
-      grid_ = {divide_up(groups, args_.rows * kThreadGroupBlock), kThreadGroupBlock,
+      args_.team_shift = shift;
+      kernel_ = shift > 0 ? scatter_by_thread<Sum, true> : scatter_by_thread<Sum, false>;
+      grid_ = {divide_up(groups << shift, args_.rows * kThreadGroupBlock), kThreadGroupBlock,
                kThreadGroupBlock / kWarpThreads * (kWarpThreads + 1) * args_.rows * bytes};
       return;
     }

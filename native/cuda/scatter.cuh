@@ -119,9 +119,12 @@ struct Scatter {
   template <class Sum, int N>
   __device__ __forceinline__ void load_terms(const int64_t (&offset)[N], const bool (&wanted)[N],
                                              Sum (&term)[N]) const {
-    if (dtype.size > 2) {
+    if (sizeof(Sum) == 8 && dtype.size == 8) {
 #pragma unroll
-      for (int j = 0; j < N; ++j) term[j] = load_stored<Sum>(wanted[j], grad + offset[j]);
+      for (int j = 0; j < N; ++j) term[j] = load_number_if<double>(wanted[j], grad + offset[j]);
+    } else if (dtype.size > 2) {
+#pragma unroll
+      for (int j = 0; j < N; ++j) term[j] = load_number_if<float>(wanted[j], grad + offset[j]);
     } else {
       uint16_t bits[N];
 #pragma unroll
@@ -154,12 +157,6 @@ struct Scatter {
   }
 
  private:
-  template <class Sum>
-  __device__ __forceinline__ Sum load_stored(bool wanted, const char* from) const {
-    if (sizeof(Sum) == 8 && dtype.size == 8) return load_number_if<double>(wanted, from);
-    return load_number_if<float>(wanted, from);
-  }
-
   template <int N>
   __device__ __forceinline__ void locate(const DeviceWalk& walk, int64_t step, int64_t base,
                                          uint64_t first, uint32_t spacing,

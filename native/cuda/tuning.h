@@ -127,6 +127,11 @@ constexpr int64_t kMinStagedBlocks = 128;
 constexpr int64_t kThreadGroupBytes = 256;
 constexpr int64_t kManyGroups = 16 << 10;
 
+// A team of threads shares such a group if it has this many picks times the team's size squared.
+// Larger teams idle at the row's end, and smaller ones read memory in pieces: float32 rows of 74
+// picks reach 91% with 4 threads, 75% with 16, and 61% with one.
+constexpr int64_t kPicksPerSquaredTeam = 3;
+
 // Otherwise a warp has a group, or a slice of one until there are this many warps.
 constexpr int64_t kWarpsToFillDevice = 4096;
 
