@@ -59,9 +59,10 @@ Remap::Remap(RemapLayout elements) : layout(std::move(elements)), element_size(l
       const Axis& axis = layout.axes[line];
       one_cell = ShuffleProgram(cell, 1, 0, element_size);
       const int64_t cells = std::min(divide_up(kShuffleGroupBytes, cell.size()), axis.extent);
-      if (cells > 1 && std::abs(axis.in_stride) < kPageBytes) {
-        group = ShuffleProgram(cell, cells, axis.in_stride, element_size);
-      }
+      const Span span = layout.source_span(line);
+      const bool is_close = std::abs(axis.in_stride) < kPageBytes;
+      line_reach = is_close ? span.high : span.low;
+      if (cells > 1 && is_close) group = ShuffleProgram(cell, cells, axis.in_stride, element_size);
     }
   }
   layout.item = layout.out_items(line + 1) * element_size;

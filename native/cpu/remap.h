@@ -17,6 +17,7 @@ struct Remap {
   bool out_dense;
   bool can_stream;
   int64_t lines_at_once;    // how many lines are written segment by segment together
+  int64_t line_reach = 0;   // a shuffle may load up to here, counted from a line's source
   ShuffleProgram one_cell;  // has no steps if cells are blocks
   ShuffleProgram group;     // several cells of the line's interior
 

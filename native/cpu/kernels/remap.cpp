@@ -88,6 +88,12 @@ class LineWriter {
   }
 
  private:
+  // Where a shuffle's stores and loads must end.
+  struct Bounds {
+    const char* stores;
+    const char* loads;
+  };
+
   void copy(const Lines& lines, int64_t begin, int64_t end, const char* limit) const {
     // A line of many short periods is cheaper to copy from itself than to write by segments.
     const int64_t period = line_.period();
@@ -104,8 +110,9 @@ class LineWriter {
       } else if (remap_.one_cell.steps.empty()) {
         move_blocks(part, line_.out_stride, segment.step * line_.in_stride, count, cell_);
       } else {
-        shuffle(part.to, part.from, segment.step, count,
-                limit ? limit : lines.to + (end - begin) * cell_, lines.in_step);
+        const Bounds bounds{limit ? limit : lines.to + (end - begin) * cell_,
+                            lines.from + remap_.line_reach};
+        shuffle(part.to, part.from, segment.step, count, bounds, lines.in_step);
       }
       position += count;
     }
@@ -132,8 +139,9 @@ class LineWriter {
     }
   }
 
-  void shuffle(char* to, const char* from, int step, int64_t count, const char* limit,
+  void shuffle(char* to, const char* from, int step, int64_t count, Bounds bounds,
                int64_t next_line) const {
+    if (step == 0 && count > 1 && !remap_.one_cell.can_load) return repeat(to, from, count, bounds);
     const int64_t stride = step * line_.in_stride;
     const int64_t cells = remap_.group.cells;
     // The processor does not foresee lines that are read backwards, nor the order within large
@@ -142,20 +150,27 @@ class LineWriter {
     const int64_t ahead = stride > 0 ? kPrefetchBytes : is_near ? next_line : -kPrefetchBytes;
     if (step != 1 || cells == 0 || count < cells) {
       const bool fetches = cell_ >= kShuffleGroupBytes && step != 0;
-      return run(remap_.one_cell, to, from, stride, count, limit, fetches ? ahead : 0);
+      return run(remap_.one_cell, to, from, stride, count, bounds, fetches ? ahead : 0);
     }
-    run(remap_.group, to, from, stride, count / cells, limit, stride < 0 ? ahead : 0);
+    run(remap_.group, to, from, stride, count / cells, bounds, stride < 0 ? ahead : 0);
     // The cells left over go in one more group that overlaps the last.
     if (const int64_t start = count - cells; count % cells != 0) {
-      run(remap_.group, to + start * cell_, from + start * stride, stride, 1, limit);
+      run(remap_.group, to + start * cell_, from + start * stride, stride, 1, bounds);
     }
   }
 
+  // Inlined, this makes GCC warn of copies longer than a Streamer's piece, which never happen.
+  __attribute__((noinline)) void repeat(char* to, const char* from, int64_t count,
+                                        Bounds bounds) const {
+    run(remap_.one_cell, to, from, 0, 1, bounds);
+    repeat_start(to, cell_, count * cell_);
+  }
+
   void run(const ShuffleProgram& program, char* to, const char* from, int64_t stride, int64_t times,
-           const char* limit, int64_t ahead = 0) const {
+           Bounds bounds, int64_t ahead = 0) const {
     const auto function = fill_ == nullptr ? run_program<true> : run_program<false>;
     function(program, to, program.cells * cell_, from, program.cells * stride, times,
-             fill_ == nullptr ? kZeros : fill_, limit, ahead);
+             fill_ == nullptr ? kZeros : fill_, bounds.stores, bounds.loads, ahead);
   }
 
   const Remap& remap_;

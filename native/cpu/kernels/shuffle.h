@@ -49,16 +49,19 @@ PYOPS_INLINE void run_step(const ShuffleStep& step, char* to, const char* from, 
 }
 
 // Runs a program `times` times. It may spoil bytes after those it writes, but none from `limit` on.
+// Sources too short for a load are loaded along with what follows them before `reach`.
 template <bool kZeroFill>
 void run_program(const ShuffleProgram& program, char* to, int64_t to_step, const char* from,
                  int64_t from_step, int64_t times, const char* fill, const char* limit,
-                 int64_t ahead) {
+                 const char* reach, int64_t ahead) {
   const ShuffleStep* const first = program.steps.data();
   const ShuffleStep* const last = first + program.steps.size();
-  const bool can_load = program.can_load;
+  const int64_t load_end = first->source + ShuffleStep::kBytes;
+  const bool always_loads = program.can_load;
   for (int64_t k = 0; k < times; ++k) {
     char* const target = to + k * to_step;
     const char* const source = from + k * from_step;
+    const bool can_load = always_loads || reach - source >= load_end;
     if (ahead != 0) prefetch(source, ahead, to_step);
     if (can_load && limit - target >= to_step + ShuffleStep::kBytes) {
 #pragma GCC unroll 4
