@@ -93,6 +93,30 @@ def test_small_cropped_or_broadcast_planes(plane, dtype, fenced):
                 assert_same_bits(call(view), call(dense))
 
 
+@pytest.mark.parametrize("repeats", [2, 5, 30, 700])
+@pytest.mark.parametrize(
+    ("dtype", "width"), [("u1", 2), ("u1", 3), ("u1", 8), ("u1", 9), ("f2", 3), ("f4", 2)]
+)
+def test_short_rows_that_repeat(dtype, width, repeats, fenced):
+    for pitch in width, width + 3, 2 * mmap.PAGESIZE:
+        x = fenced(random_bits((150, 1, pitch), dtype))
+        for rows in x[..., :width], x[..., -width:], x[::-1, :, -width:]:
+            mask = random_bits((150, repeats, width), "?")
+            assert_same_bits(pyops.where(mask, rows, 0), np.where(mask, rows, 0))
+
+
+@pytest.mark.parametrize("width", [1, 3, 7, 15, 16])
+@pytest.mark.parametrize("mode", MODES)
+def test_padded_rows_shorter_than_a_load(width, mode, fenced):
+    for rows, pitch in (2, width), (300, width), (300, width + 5), (5, 2 * mmap.PAGESIZE):
+        x = fenced(random_bits((2, rows, pitch), "u1"))
+        for view in x[..., :width], x[..., -width:], x[:, ::-1, : -width - 1 : -1]:
+            widths = (0, 0), (2 * rows + 1, 40), (3, 2)
+            expected = np.pad(view, widths, mode)
+            out = fenced(random_bits(expected.shape, "u1", 1))
+            assert_same_bits(pyops.pad(view, widths, mode, out=out), expected)
+
+
 @pytest.mark.parametrize("size", range(2, 18))
 def test_mirrored_pixels_of_any_size(size, fenced):
     for pixels in 2, 3, 4, 700:

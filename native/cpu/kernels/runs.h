@@ -21,7 +21,8 @@ class ShortRuns {
         stride_(walk.steps[0].stride),
         run_stride_(walk.steps.size() > 1 ? walk.steps[1].stride : 0) {
     if (kHasShuffles) plan_shuffle();
-    if (walk.steps.size() > 2 && length_ <= kMostCells && walk.steps[1].extent <= kMostBlockRuns) {
+    const int64_t most_runs = repeats_by_shuffle() ? kMostRead / length_ : kMostBlockRuns;
+    if (walk.steps.size() > 2 && length_ <= kMostCells && walk.steps[1].extent <= most_runs) {
       block_runs_ = walk.steps[1].extent;
     }
   }
@@ -60,7 +61,30 @@ class ShortRuns {
   }
 
  private:
+  PYOPS_INLINE bool repeats_by_shuffle() const { return run_stride_ == 0 && group_ > 0; }
+
+  // Fills each line with copies of the run at its source. A load may reach as far as the run of
+  // the line after the last, if lines lie close. With 3 bytes to a run, `where` is 2 to 3 times as
+  // fast by it.
+  void repeat_runs(Lines lines) const {
+    const ShuffleStep step = step_;
+    const int64_t bytes = length_ * sizeof(Cell), group_bytes = group_ * bytes;
+    const int64_t near_step = lines.in_step <= kCacheLineBytes ? lines.in_step : 0;
+    char run[kCacheLineBytes] = {};
+    for (int64_t left = lines.count; left > 0; --left) {
+      const bool loads = left * near_step + bytes >= ShuffleStep::kBytes;
+      if (!loads) copy_few_bytes(run, lines.from, bytes);
+      char pattern[ShuffleStep::kBytes];
+      run_step<true>(step, pattern, loads ? lines.from : run, nullptr);
+      for (int64_t k = 0; k < lines.out_step; k += group_bytes)
+        std::memcpy(lines.to + k, pattern, sizeof pattern);
+      lines.to += lines.out_step;
+      lines.from += lines.in_step;
+    }
+  }
+
   __attribute__((noinline)) void copy_blocks(Lines blocks) const {
+    if (repeats_by_shuffle()) return repeat_runs(blocks);
     const int64_t count = block_runs_, bytes = length_ * sizeof(Cell), step = run_stride_;
     with_run_copier([=](auto copy_run) {
       for_each_line(blocks, [=](char* to, const char* from) {
@@ -70,6 +94,8 @@ class ShortRuns {
   }
 
   __attribute__((noinline)) void copy(Lines runs) const {
+    if (repeats_by_shuffle())
+      return repeat_runs({runs.to, runs.from, 1, runs.count * runs.out_step, 0});
     if (runs.in_step == 0) {
       copy_each({runs.to, runs.from, 1, runs.out_step, 0});
       return repeat_start(runs.to, runs.out_step, runs.count * runs.out_step);
@@ -89,6 +115,11 @@ class ShortRuns {
   // apart, and a later run lies beyond the load.
   void plan_shuffle() {
     constexpr int kBytes = ShuffleStep::kBytes, kSize = sizeof(Cell);
+    if (run_stride_ == 0 && stride_ == kSize && length_ > 0 && 2 * length_ * kSize <= kBytes) {
+      group_ = kBytes / (length_ * kSize);
+      for (int k = 0, size = length_ * kSize; k < kBytes; ++k) step_.control[k] = k % size;
+      return;
+    }
     if (length_ * kSize > kBytes || stride_ < 0 || stride_ > kBytes) return;
     const int span = (length_ - 1) * stride_ + kSize;
     if (span > kBytes || run_stride_ <= 0 || run_stride_ > kCacheLineBytes) return;
