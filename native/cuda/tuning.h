@@ -138,6 +138,8 @@ constexpr int64_t kWarpsToFillDevice = 4096;
 // Picks that a thread loads at once, while as many more are prefetched. On rows of 4096 floats this
 // reaches 97%; 16 reach 90% with the prefetch, and 83% without.
 constexpr int kPicksPerThread = 8;
+static_assert(kPicksPerThread / (4 * kPicksPerSquaredTeam) <= 1,
+              "a team takes one group, not a run");
 
 // With this many lanes sharing slots, the next picks are assumed to share too.
 constexpr int kCrowdedLanes = 4;
