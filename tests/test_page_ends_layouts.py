@@ -105,6 +105,17 @@ def test_short_rows_that_repeat(dtype, width, repeats, fenced):
             assert_same_bits(pyops.where(mask, rows, 0), np.where(mask, rows, 0))
 
 
+@pytest.mark.parametrize("plane", [(2, 2), (11, 4), (30, 3), (60, 17), (700, 3)], ids=str)
+@pytest.mark.parametrize("dtype", ["u1", "f2", "f8"])
+def test_small_planes_that_repeat(plane, dtype, fenced):
+    x = fenced(random_bits((9, 1, plane[0], plane[1] + 1), dtype))
+    columns = fenced(random_bits((9, 1, plane[0], 1), dtype))
+    for planes in x[..., 1:], x[..., :-1], x[::-1, :, ::-1, 1:], columns:
+        for repeats in 2, 3, 40:
+            mask = random_bits((9, repeats, *plane), "?")
+            assert_same_bits(pyops.where(mask, planes, 0), np.where(mask, planes, 0))
+
+
 @pytest.mark.parametrize("width", [1, 3, 7, 15, 16])
 @pytest.mark.parametrize("mode", MODES)
 def test_padded_rows_shorter_than_a_load(width, mode, fenced):

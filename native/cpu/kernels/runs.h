@@ -21,10 +21,10 @@ class ShortRuns {
         stride_(walk.steps[0].stride),
         run_stride_(walk.steps.size() > 1 ? walk.steps[1].stride : 0) {
     if (kHasShuffles) plan_shuffle();
-    const int64_t most_runs = repeats_by_shuffle() ? kMostRead / length_ : kMostBlockRuns;
-    if (walk.steps.size() > 2 && length_ <= kMostCells && walk.steps[1].extent <= most_runs) {
-      block_runs_ = walk.steps[1].extent;
-    }
+    if (walk.steps.size() <= 2 || length_ > kMostCells) return;
+    const bool repeats = repeats_by_shuffle() || walk.steps[2].stride == 0;
+    const int64_t runs = walk.steps[1].extent;
+    if (repeats ? runs * length_ <= kMostRead : runs <= kMostBlockRuns) block_runs_ = runs;
   }
 
   // The cells in the two innermost steps, or 0 if read_blocks is not for this walk.
@@ -47,7 +47,7 @@ class ShortRuns {
     }
   }
 
-  // As `read`, for whole blocks that are `stride` apart.
+  // As `read`, for whole blocks that are `stride` apart. Another has to follow, unless that is 0.
   template <class T>
   PYOPS_INLINE void read_blocks(T* to, const char* from, int64_t count, int64_t stride) const {
     const int64_t bytes = block_cells() * sizeof(Cell);
@@ -84,8 +84,14 @@ class ShortRuns {
   }
 
   __attribute__((noinline)) void copy_blocks(Lines blocks) const {
-    if (repeats_by_shuffle()) return repeat_runs(blocks);
     const int64_t count = block_runs_, bytes = length_ * sizeof(Cell), step = run_stride_;
+    if (blocks.in_step == 0) {
+      const int64_t last = count - 1;  // no run lies beyond it, as `copy` needs
+      copy({blocks.to, blocks.from, last, bytes, step});
+      copy_each({blocks.to + last * bytes, blocks.from + last * step, 1, bytes, step});
+      return repeat_start(blocks.to, blocks.out_step, blocks.count * blocks.out_step);
+    }
+    if (repeats_by_shuffle()) return repeat_runs(blocks);
     with_run_copier([=](auto copy_run) {
       for_each_line(blocks, [=](char* to, const char* from) {
         for_each_line({to, from, count, bytes, step}, copy_run);
@@ -179,11 +185,14 @@ PYOPS_INLINE void read_cells(Cursor& cursor, const ShortRuns<Stored>& short_runs
     const int64_t block = short_runs.block_cells();
     if (block > 0 && cursor.blocks_to_skip() > 0 && count >= block) {
       const uint32_t most = std::min(count, short_runs.kMostRead);
-      const int64_t blocks = std::min<int64_t>(cursor.blocks_to_skip(), most / uint32_t(block));
+      const int64_t left = cursor.blocks_to_skip() + (cursor.block_stride() == 0);
+      const int64_t blocks = std::min<int64_t>(left, most / uint32_t(block));
       if (ahead != 0)
         prefetch(from, ahead, std::min(blocks * cursor.block_stride(), 2 * kPrefetchBytes));
       short_runs.read_blocks(to, from, blocks, cursor.block_stride());
-      cursor.skip_blocks(blocks);
+      cursor.skip_blocks(blocks - 1);
+      cursor.skip_runs(cursor.runs_to_skip());
+      cursor.advance(length);
       cells = blocks * block;
       continue;
     }
