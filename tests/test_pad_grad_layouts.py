@@ -72,6 +72,15 @@ def test_random_layouts(axes, dtype, device):
     check(device, sample_for(shape, dtype, list(zip(before, after, strict=True)), modes))
 
 
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("dtype", ["f2", "f8"])
+def test_tiny_rows_with_any_number_of_sources(mode, dtype, device):
+    for width, cell in (2, 1), (3, 1), (2, 2), (3, 3), (9, 1):
+        for before in range(1, 10):
+            widths = [(0, 0), (before, 2 * before - 1), (0, 0)]
+            check(device, sample_for((70, width, cell), dtype, widths, mode))
+
+
 def test_known_sums(device):
     dx = pyops.pad_grad(device.put(np.arange(1.0, 9)), 2, "reflect")
     assert device.download(dx).tolist() == [3, 14, 13, 6]

@@ -2,24 +2,40 @@
 
 #include <algorithm>
 #include <numeric>
+#include <unordered_map>
 
 #include "cpu/tuning.h"
 
 namespace pyops::cpu {
 namespace {
 
-std::vector<UnpadBlocks::Addition> additions_of(const Axis& axis, int32_t inner) {
-  std::vector<UnpadBlocks::Addition> additions;
-  for (int64_t position = 0, count; position < axis.length(); position += count) {
+// Gives each segment of an axis's pads to the fold's additions, or cell by cell to its sums.
+void add_segments(UnpadBlocks::Fold& fold, const Axis& axis, int64_t size) {
+  const int32_t inner = fold.inner;
+  std::unordered_map<int32_t, size_t> latest;  // of each cell's sums
+  const auto add_term = [&](int32_t to, int32_t from) {
+    const auto [found, is_new] = latest.try_emplace(to);
+    if (is_new || fold.sums[found->second].count == UnpadBlocks::Sum::kMostTerms) {
+      found->second = fold.sums.size();
+      fold.sums.push_back({to, 0, {}});
+    }
+    UnpadBlocks::Sum& sum = fold.sums[found->second];
+    sum.from[sum.count++] = from;
+  };
+  for (int32_t position = 0, count; position < axis.length(); position += count) {
     const Segment segment = axis.segment_at(position);
     count =
         std::min(segment.count, (position < axis.before ? axis.before : axis.length()) - position);
     if (position == axis.before) continue;
-    additions.push_back({static_cast<int32_t>((axis.before + segment.source) * inner),
-                         static_cast<int32_t>(position * inner), static_cast<int32_t>(count),
-                         segment.step});
+    const int32_t to = (axis.before + segment.source) * inner, from = position * inner;
+    const int64_t at_once = segment.step == 1 ? count * inner : inner == 1 ? count / 2 : inner;
+    if (at_once * size >= UnpadBlocks::kLeastAddedBytes) {
+      fold.additions.push_back({to, from, count, segment.step});
+      continue;
+    }
+    for (int32_t k = 0; k < count * inner; ++k)
+      add_term(to + k / inner * segment.step * inner + k % inner, from + k);
   }
-  return additions;
 }
 
 Walk walk_of_gradient(const UnpadLayout& layout) {
@@ -68,8 +84,9 @@ std::optional<UnpadBlocks> UnpadBlocks::of(const UnpadLayout& layout) {
   for (auto axis = first;; ++axis) {
     inner /= axis->length();
     if (axis->padded()) {
-      blocks.folds.push_back({inner, additions_of(*axis, inner), slabs,
-                              static_cast<int32_t>(slabs.size() / blocks.batch)});
+      blocks.folds.push_back(
+          {inner, {}, {}, slabs, static_cast<int32_t>(slabs.size() / blocks.batch)});
+      add_segments(blocks.folds.back(), *axis, size);
     }
     if (std::none_of(axis + 1, axes.end(), [](const Axis& later) { return later.padded(); })) {
       blocks.row_first = axis->before * inner;

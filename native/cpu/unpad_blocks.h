@@ -21,10 +21,23 @@ struct UnpadBlocks {
     int32_t step;   // of the targets: 1, 0 or -1
   };
 
+  // Cells of short segments that are added to one cell together.
+  struct Sum {
+    static constexpr int kMostTerms = 4;
+
+    int32_t to;
+    int32_t count;
+    int32_t from[kMostTerms];
+  };
+
+  // Additions move at least this much at a time, and twice as much if they reverse or total it.
+  static constexpr int kLeastAddedBytes = 16;
+
   // A slab is one whole padded axis, with all that lies inside it.
   struct Fold {
     int32_t inner;  // cells to a position
     std::vector<Addition> additions;
+    std::vector<Sum> sums;
     std::vector<int32_t> slabs;  // of a batch, but for those in the pads of earlier folds
     int32_t slabs_per_block;
   };

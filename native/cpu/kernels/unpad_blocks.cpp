@@ -13,6 +13,7 @@ namespace {
 template <class F>
 struct Slabs {
   static constexpr int kLanes = kVectorBytes / sizeof(F);
+  static_assert(kVectorBytes <= 2 * UnpadBlocks::kLeastAddedBytes);
 
   F* cells;
   const int32_t* offsets;
@@ -23,12 +24,13 @@ struct Slabs {
     for (const UnpadBlocks::Addition& a : fold.additions) {
       if (a.step == 1) {
         add(a.to, a.from, a.count * inner);
-      } else if (inner == 1 && a.count >= kLanes) {
+      } else if (inner == 1) {
         a.step == 0 ? add_total(a.to, a.from, a.count) : add_reversed(a.to, a.from, a.count);
       } else {
         for (int k = 0; k < a.count; ++k) add(a.to + k * a.step * inner, a.from + k * inner, inner);
       }
     }
+    for (const UnpadBlocks::Sum& sum : fold.sums) add_terms<UnpadBlocks::Sum::kMostTerms>(sum);
   }
 
   template <class Work>
@@ -42,10 +44,20 @@ struct Slabs {
 
   __attribute__((noinline)) void add(int64_t to, int64_t from, int64_t length) const {
     if (length >= kLanes) return add_vectors<kLanes>(to, from, length);
-    if (length >= kLanes / 2) return add_vectors<kLanes / 2>(to, from, length);
-    for (int64_t k = 0; k < length; ++k) {
-      for_each(to + k, from + k, [](F* sum, const F* term) { *sum += *term; });
+    add_vectors<UnpadBlocks::kLeastAddedBytes / sizeof(F)>(to, from, length);
+  }
+
+  // For a sum of at most N terms.
+  template <int N>
+  PYOPS_INLINE void add_terms(UnpadBlocks::Sum sum) const {
+    if constexpr (N > 1) {
+      if (sum.count < N) return add_terms<N - 1>(sum);
     }
+    for_each(sum.to, 0, [=](F* cell, const F* slab) {
+      F total = *cell;
+      for (int k = 0; k < N; ++k) total += slab[sum.from[k]];
+      *cell = total;
+    });
   }
 
   // The last vector overlaps the one before, and so is summed first.
