@@ -66,52 +66,64 @@ __device__ __forceinline__ void store_pack(char* array, int64_t at, int64_t coun
   }
 }
 
+// Given an `if`, the compiler adds and then selects: two instructions for one.
+template <class F>
+__device__ __forceinline__ void add_if(bool wanted, F& sum, F a, F b) {
+  if constexpr (std::is_same_v<F, float>) {
+    asm("{ .reg .pred p; setp.ne.u32 p, %3, 0; @p add.f32 %0, %1, %2; }"
+        : "+f"(sum)
+        : "f"(a), "f"(b), "r"(uint32_t{wanted}));
+  } else if (wanted) {
+    sum = a + b;
+  }
+}
+
 // A lane's place in its row. Only if kRagged may a row end inside a pack.
 template <int N, bool kRagged>
 struct RowPlace {
-  static constexpr uint32_t kOwn = kMaxReach;
-
-  // Bit kOwn + i says that cell i begins a row, for the pack's cells and their neighbours. Several
-  // bits become predicates in one instruction.
+  // Bit i says that cell i begins a row; cell N is the next lane's first. Several bits become
+  // predicates in one instruction.
   uint32_t starts;
 
   // `pattern` has a bit for each multiple of the channels.
   __device__ __forceinline__ RowPlace(uint32_t channel, uint32_t channels, uint32_t pattern)
-      : starts(channel < kOwn ? pattern << (kOwn - channel)
-                              : pattern << min(kOwn + channels - channel, 31u)) {}
+      : starts(channel == 0 ? pattern : pattern << min(channels - channel, 31u)) {}
 
-  // Sums the cells of each window. The whole warp calls this together.
+  // Whether cell i is in the same row as the one before.
+  __device__ __forceinline__ bool joins(int i) const {
+    return (!kRagged && i % N != 0) || !(starts >> i & 1);
+  }
+
+  // Sums the cells of each window. The whole warp calls this together. In each step a cell takes
+  // over its neighbour's sum, so that all steps have the same predicates.
   template <class F>
   __device__ __forceinline__ void sum(const F (&cells)[N], int before, int after,
                                       F (&sums)[N]) const {
-    F line[N + 2 * kMaxReach];
-    F* const own = line + kMaxReach;
+    F ahead[N];
 #pragma unroll
-    for (int i = 0; i < N; ++i) sums[i] = own[i] = cells[i];
-    uint32_t cut = 0;  // the cells whose rows do not reach as far as d
+    for (int i = 0; i < N; ++i) sums[i] = ahead[i] = cells[i];
 #pragma unroll
-    for (int d = 1; d <= kMaxReach; ++d) {
-      if (d > before) continue;
-      cut |= starts >> (kOwn + 1 - d);
-      const F passed = __shfl_up_sync(kWholeWarp, cells[(N - d % N) % N], (d + N - 1) / N);
-      own[-d] = kRagged || !(cut & 1) ? passed : 0;
+    for (int d = 0; d < kMaxReach; ++d) {
+      if (d >= before) break;
+      const F passed = __shfl_up_sync(kWholeWarp, sums[N - 1], 1);
 #pragma unroll
-      for (int i = 0; i < N; ++i) {
-        if (!kRagged || !(cut >> i & 1)) sums[i] += own[i - d];
+      for (int i = N - 1; i >= 0; --i) {
+        add_if(joins(i), sums[i], cells[i], i > 0 ? sums[i - 1] : passed);
       }
     }
-    cut = 0;
-#pragma unroll
-    for (int d = 1; d <= kMaxReach; ++d) {
-      if (d > after) continue;
-      cut |= starts >> (kOwn + d);
-      const F passed = __shfl_down_sync(kWholeWarp, cells[(d - 1) % N], (d + N - 1) / N);
-      own[N - 1 + d] = kRagged || !(cut >> (N - 1) & 1) ? passed : 0;
+    const auto add_next = [&](F(&to)[N], const F(&own)[N]) {
+      const F passed = __shfl_down_sync(kWholeWarp, ahead[0], 1);
 #pragma unroll
       for (int i = 0; i < N; ++i) {
-        if (!kRagged || !(cut >> i & 1)) sums[i] += own[i + d];
+        add_if(joins(i + 1), to[i], own[i], i + 1 < N ? ahead[i + 1] : passed);
       }
+    };
+#pragma unroll
+    for (int d = 1; d < kMaxReach; ++d) {
+      if (d >= after) break;
+      add_next(ahead, cells);
     }
+    if (after > 0) add_next(sums, sums);
   }
 };
 
