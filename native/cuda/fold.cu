@@ -87,7 +87,8 @@ struct FoldArgs {
 };
 
 // A thread's cells of a tile. The masks have a bit for each. Those past the tile's end repeat
-// others.
+// others. A sector whose parts are written at different times costs up to 20 points, so a warp's
+// cells are consecutive, and the warps keep in step.
 struct Places {
   int32_t term[N] = {};
   int32_t mask[N] = {};
@@ -101,7 +102,7 @@ struct Places {
     uint32_t left[N];
 #pragma unroll
     for (int j = 0; j < N; ++j) {
-      left[j] = j * kBlockThreads + threadIdx.x;
+      left[j] = (threadIdx.x / kWarpThreads * N + j) * kWarpThreads + threadIdx.x % kWarpThreads;
       inside |= (left[j] < args.tile_cells) << j;
     }
 #pragma unroll 1
@@ -228,6 +229,7 @@ __global__ void __launch_bounds__(kBlockThreads, 3) fold(const __grid_constant__
       const char* const terms = args.terms + at[L::kTerms];
       const uint8_t* const mask = args.mask + at[L::kMask];
       char* const rest = args.rest + at[L::kRest];
+      __syncthreads();  // see Places
       T loaded[N];
       uint32_t selected[N];
 #pragma unroll
@@ -279,9 +281,16 @@ __global__ void __launch_bounds__(kBlockThreads)
   const uint32_t lane = threadIdx.x % kWarpThreads;
   if (cell >= args.cells) return;
   double sum = 0;
-#pragma unroll 8
-  for (uint32_t k = lane; k < args.slices; k += kWarpThreads)
-    sum += args.partial[cell * args.slices + k];
+  for (uint32_t first = lane; first < args.slices; first += kSlicesPerLane * kWarpThreads) {
+    double loaded[kSlicesPerLane];
+#pragma unroll
+    for (int j = 0; j < kSlicesPerLane; ++j) {
+      const uint32_t k = first + j * kWarpThreads;
+      loaded[j] = load_if(k < args.slices, args.partial + cell * args.slices + k);
+    }
+#pragma unroll
+    for (int j = 0; j < kSlicesPerLane; ++j) sum += loaded[j];
+  }
   sum = warp_sum(sum);
   if (lane == 0)
     *reinterpret_cast<T*>(args.result + args.result_walk.offset_of(cell)) = number_cast<T>(sum);

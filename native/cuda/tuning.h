@@ -67,8 +67,13 @@ constexpr int64_t kMaxPartialSums = (1 << 20) / sizeof(double);
 constexpr int kFoldCellsPerThread = 8;
 constexpr int64_t kFoldStepsPerBlock = 32;
 
-// A tile's runs in memory are this long, if they can be, before it prefers the summed axes.
-constexpr int64_t kFoldRunCells = 1024;
+// A tile's runs in memory are this long, if they can be, before it prefers the summed axes. 1024
+// leaves too few blocks where 1 MiB holds few slices, and loses up to 17 points; 256 loses up
+// to 30.
+constexpr int64_t kFoldRunCells = 512;
+
+// The slices of a sum that a lane loads before it adds them. One at a time, 1,980 took 26 us.
+constexpr int kSlicesPerLane = 16;
 
 // A mask that is broadcast more often than this stays in the L2 cache, and is not asked for ahead.
 constexpr int64_t kMostFetchedMaskRepeats = 64;
