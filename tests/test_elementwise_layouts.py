@@ -155,7 +155,9 @@ def test_a_whole_side_replaces_the_gradient_while_the_other_is_summed(width, dty
 
 
 @pytest.mark.parametrize("dtype", ["u1", "f2"])
-@pytest.mark.parametrize("shape", [(5, 99, 3), (400, 15), (7, 3, 6, 5)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(5, 99, 3), (400, 15), (7, 3, 6, 5), (9, 5, 9), (4, 3, 5, 17), (7, 2, 61)], ids=str
+)
 def test_narrow_cells_in_short_rows(shape, dtype, device):
     x = random_bits(shape, dtype)
     for part in itertools.product(*[(n, 1) for n in shape]):

@@ -168,13 +168,27 @@ struct GatheredPack : Packs<kSize, V, 1> {
     if (operand.fetch != Fetch::gathered) return Packs<kSize, V, 1>::finish(operand, {offset[0]});
     const uint32_t step = args.axes[0].strides[k];
     const uint32_t jump = args.axes[1].strides[k] - (args.axes[0].extent.divisor - 1) * step;
+    const auto load = [&](uint32_t at) {
+      return __ldg(reinterpret_cast<const Word<kSize>*>(operand.data + at));
+    };
     uint32_t words[4] = {};
     uint32_t at = offset[0];
+    if (step == 0 && args.axes[0].extent.divisor >= V) {
+      // The pack has one value up to its row's end, and then another.
+      const int in_row = __ffs(breaks.rows | 1 << V) - 1;
+      const uint32_t next = in_row == V ? at : in_row == breaks.plane ? offset[1] : at + jump;
+      const uint32_t first = repeat_unit(load(at)).x, second = repeat_unit(load(next)).x;
 #pragma unroll
-    for (uint32_t j = 0; j < V; ++j) {
-      if (j > 0) at = j == breaks.plane ? offset[1] : at + (breaks.rows >> j & 1 ? jump : step);
-      const uint32_t cell = __ldg(reinterpret_cast<const Word<kSize>*>(operand.data + at));
-      words[j * kSize / 4] += cell << j * kSize % 4 * 8;
+      for (int w = 0; w < kSize * V / 4; ++w) {
+        const uint32_t kept = __funnelshift_lc(~0u, 0, max(in_row * kSize * 8 - w * 32, 0));
+        words[w] = (first & kept) | (second & ~kept);
+      }
+    } else {
+#pragma unroll
+      for (uint32_t j = 0; j < V; ++j) {
+        if (j > 0) at = j == breaks.plane ? offset[1] : at + (breaks.rows >> j & 1 ? jump : step);
+        words[j * kSize / 4] += uint32_t{load(at)} << j * kSize % 4 * 8;
+      }
     }
     this->words[0] = make_uint4(words[0], words[1], words[2], words[3]);
   }
