@@ -76,6 +76,7 @@ constexpr int64_t kFoldRunCells = 512;
 constexpr int kSlicesPerLane = 16;
 
 // A mask that is broadcast more often than this stays in the L2 cache, and is not asked for ahead.
+// Asking for one of a few bytes loses up to 53 points.
 constexpr int64_t kMostFetchedMaskRepeats = 64;
 
 // The fold's blocks that an H100 holds. A few slices make whole waves of these.
@@ -116,8 +117,14 @@ PYOPS_INLINE constexpr int unpad_items_per_thread(int size) { return size == 8 ?
 constexpr int64_t kMostBatchTerms = 512;
 constexpr int64_t kFewVolumeTerms = 64;
 
-// It also takes half types if less than this share of their cells has one source.
+// It also takes half types if less than this share of their cells has one source, which
+// gains up to 36 points and loses up to 10.
 constexpr double kMostBatchedHalfPlainShare = 0.85;
+
+// Staging is slow for a row with more than two sources. If there is one, and the mean is above
+// this, the planes are batched too: float16 ones of 11 rows with an edge pad of 4 reach 80%, not
+// 54%.
+constexpr double most_sources_per_deep_row(int64_t size) { return size == 2 ? 1.1 : 1.19; }
 
 constexpr int64_t kSectorBytes = 32;
 constexpr int64_t kSharedBytes = 48 << 10;

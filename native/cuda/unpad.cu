@@ -155,6 +155,8 @@ class UnpadLauncher final : public Launcher {
     const bool blocks_suit = !is_plain && it.terms <= kMostSingleTerms;
     const bool sums_suit = !is_plain && (last.padded() || layout.axes.end()[-2].padded()) &&
                            std::max(it.line_terms, it.terms / it.line_terms) <= kMostSingleTerms;
+    const bool has_deep_rows = layout.dtype.size < 8 && it.terms > 2 * it.line_terms &&
+                               it.row_sources > most_sources_per_deep_row(layout.dtype.size);
     // Staging costs as many instructions for a half as for a word.
     const bool has_slow_halves =
         layout.dtype.size == 2 && it.padded_axes > 1 &&
@@ -165,7 +167,7 @@ class UnpadLauncher final : public Launcher {
             batch_suits && (has_slow_halves || (is_volume && it.terms < kFewVolumeTerms)));
     attempt(plan_unpad_blocks,
             blocks_suit && (is_mixed || (is_border && row_bytes <= kMostStagedRowBytes)));
-    attempt(plan_unpad_batch, batch_suits && (is_mixed || is_border || is_volume));
+    attempt(plan_unpad_batch, batch_suits && (is_mixed || is_border || is_volume || has_deep_rows));
     attempt(plan_unpad_sums, sums_suit && is_mixed);
     attempt(plan_unpad_staged, it.terms <= kMostSingleTerms);
     attempt(plan_unpad_batch, batch_suits && !last.padded());
