@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/map_layout.h"
-#include "cpu/map.h"
-#include "cuda/map.h"
-#include "ops/functors.h"
+#include "core/elementwise_layout.h"
+#include "core/functors.h"
+#include "cpu/elementwise/elementwise.h"
+#include "cuda/elementwise/elementwise.h"
 
 namespace pyops {
 namespace {
@@ -51,16 +51,16 @@ int find_instance(const char* name, const std::vector<ArrayLayout>& layouts) {
   fail(Status::type, name, " cannot make dtype ", layouts[0].dtype.name(), " from ", inputs);
 }
 
-class MapKernel final : public Kernel {
+class ElementwiseKernel final : public Kernel {
  public:
-  MapKernel(int instance, const std::vector<ArrayLayout>& layouts)
+  ElementwiseKernel(int instance, const std::vector<ArrayLayout>& layouts)
       : instance_(instance), layout_(layouts) {
-    if constexpr (cuda::kBuilt) cuda_ = cuda::plan_map(instance, layout_);
+    if constexpr (cuda::kBuilt) cuda_ = cuda::plan_elementwise(instance, layout_);
   }
 
   void run(char* const* operands, const Context& context) const override {
     if (context.on_cpu()) {
-      cpu::map(instance_, layout_, operands);
+      cpu::elementwise(instance_, layout_, operands);
     } else {
       cuda_->run(operands, context);
     }
@@ -68,7 +68,7 @@ class MapKernel final : public Kernel {
 
  private:
   int instance_;
-  MapLayout layout_;
+  ElementwiseLayout layout_;
   std::unique_ptr<const cuda::Launcher> cuda_;
 };
 
@@ -90,14 +90,15 @@ std::unique_ptr<pyops_plan> plan_elementwise(const std::string& name,
   operands[0].role = Operand::result_in_place;
   require_broadcast(operands);
   return std::make_unique<TypedPlan>(name, operands, [instance](const auto& staged) {
-    return std::make_unique<MapKernel>(instance, staged);
+    return std::make_unique<ElementwiseKernel>(instance, staged);
   });
 }
 
 }  // namespace
 
-std::unique_ptr<Kernel> map_kernel(const char* name, const std::vector<ArrayLayout>& layouts) {
-  return std::make_unique<MapKernel>(find_instance(name, layouts), layouts);
+std::unique_ptr<Kernel> elementwise_kernel(const char* name,
+                                           const std::vector<ArrayLayout>& layouts) {
+  return std::make_unique<ElementwiseKernel>(find_instance(name, layouts), layouts);
 }
 
 void require_broadcast(const std::vector<Operand>& operands) {

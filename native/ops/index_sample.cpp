@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "core/gather_layout.h"
-#include "cpu/cursor.h"
-#include "cpu/gather.h"
-#include "cuda/gather.h"
-#include "cuda/temporary.h"
+#include "core/index_sample_layout.h"
+#include "cpu/index_sample/index_sample.h"
+#include "cpu/runtime/cursor.h"
+#include "cuda/index_sample/index_sample.h"
+#include "cuda/runtime/temporary.h"
 #include "ops/typed_plan.h"
 
 namespace pyops {
@@ -129,7 +129,8 @@ class IndexKernel final : public Kernel {
 };
 
 // The layouts are those of out, index, x and perhaps the fill value. Elements move as words.
-GatherLayout gather_layout(const std::vector<ArrayLayout>& layouts, const Options& options) {
+IndexSampleLayout index_sample_layout(const std::vector<ArrayLayout>& layouts,
+                                      const Options& options) {
   const ArrayLayout& out = layouts[0];
   const DType word{Kind::opaque, false, out.dtype.alignment()};
   const int64_t words = out.dtype.size / word.size;
@@ -137,7 +138,8 @@ GatherLayout gather_layout(const std::vector<ArrayLayout>& layouts, const Option
   rows.shape[options.axis] = 1;
   const ArrayLayout fill =
       layouts.size() > 3 ? layouts[3].split(word, words) : ArrayLayout{word, {}, {}, true};
-  return {MapLayout({out.split(word, words), layouts[1].split(layouts[1].dtype, 1), rows, fill}),
+  return {ElementwiseLayout(
+              {out.split(word, words), layouts[1].split(layouts[1].dtype, 1), rows, fill}),
           options.rule, layouts[2].strides[options.axis]};
 }
 
@@ -158,13 +160,14 @@ std::unique_ptr<pyops_plan> plan_forward(const pyops_layout* x, const pyops_layo
     fail(Status::value, "fill has rank ", fill->rank, "; expected 0");
   const Options options = checked_options(given, operands[2], operands[1], operands[0]);
   return std::make_unique<TypedPlan>("index_sample", operands, [options](const auto& staged) {
-    return std::make_unique<IndexKernel<GatherLayout>>(gather_layout(staged, options), options,
-                                                       staged[1], 1, staged.size() > 3 ? 3 : -1);
+    return std::make_unique<IndexKernel<IndexSampleLayout>>(
+        index_sample_layout(staged, options), options, staged[1], 1, staged.size() > 3 ? 3 : -1);
   });
 }
 
 // The layouts are those of dx, grad and index. A complex number's parts are two groups.
-ScatterLayout scatter_layout(const std::vector<ArrayLayout>& layouts, const Options& options) {
+IndexSampleGradLayout index_sample_grad_layout(const std::vector<ArrayLayout>& layouts,
+                                               const Options& options) {
   const DType real = layouts[0].dtype.real_part();
   const int parts = layouts[0].dtype.size / real.size;
   const ArrayLayout dx = layouts[0].split(real, parts);
@@ -175,7 +178,7 @@ ScatterLayout scatter_layout(const std::vector<ArrayLayout>& layouts, const Opti
   const auto walks = [&](const ArrayLayout& array, const AxisList& inner) {
     AxisList all = kept;
     all.insert(all.end(), inner.begin(), inner.end());
-    return ScatterLayout::Walks{{array, kept}, {array, inner}, {array, all}};
+    return IndexSampleGradLayout::Walks{{array, kept}, {array, inner}, {array, all}};
   };
   return {real,
           options.rule,
@@ -199,8 +202,8 @@ std::unique_ptr<pyops_plan> plan_gradient(const pyops_layout* grad, const pyops_
       {"dx", result, dtype, Operand::result}, {"grad", incoming, dtype}, index_operand(index)};
   const Options options = checked_options(given, operands[0], operands[2], operands[1]);
   return std::make_unique<TypedPlan>("index_sample_grad", operands, [options](const auto& staged) {
-    return std::make_unique<IndexKernel<ScatterLayout>>(scatter_layout(staged, options), options,
-                                                        staged[2], 2, -1);
+    return std::make_unique<IndexKernel<IndexSampleGradLayout>>(
+        index_sample_grad_layout(staged, options), options, staged[2], 2, -1);
   });
 }
 

@@ -2,10 +2,10 @@
 
 #include "core/portable.h"
 #include "core/status.h"
-#include "cpu/isa.h"
-#include "cpu/pages.h"
-#include "cpu/pool.h"
-#include "cuda/devices.h"
+#include "cpu/runtime/isa.h"
+#include "cpu/runtime/pages.h"
+#include "cpu/runtime/pool.h"
+#include "cuda/runtime/devices.h"
 #include "pyops.h"
 
 using namespace pyops;

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cpu/window.h"
-#include "cuda/window.h"
+#include "cpu/lrn/lrn.h"
+#include "cuda/lrn/lrn.h"
 #include "ops/typed_plan.h"
 
 namespace pyops {
@@ -30,11 +30,11 @@ pyops_lrn_options checked_options(const pyops_lrn_options* given, int rank) {
   return options;
 }
 
-// The layouts are in the order of WindowLayout's operands.
-WindowLayout window_layout(std::vector<ArrayLayout> arrays, const pyops_lrn_options& options,
-                           bool backward) {
+// The layouts are in the order of LrnLayout's operands.
+LrnLayout lrn_layout(std::vector<ArrayLayout> arrays, const pyops_lrn_options& options,
+                     bool backward) {
   const int64_t channels = arrays[0].shape[options.axis];
-  std::array<int64_t, WindowLayout::kOperands> strides{};
+  std::array<int64_t, LrnLayout::kOperands> strides{};
   for (size_t k = 0; k < arrays.size(); ++k) {
     strides[k] = arrays[k].strides[options.axis];
     arrays[k].shape[options.axis] = 1;
@@ -47,16 +47,16 @@ WindowLayout window_layout(std::vector<ArrayLayout> arrays, const pyops_lrn_opti
           options.average ? options.alpha / options.window : options.alpha,
           options.beta,
           options.k,
-          MapLayout(arrays),
+          ElementwiseLayout(arrays),
           strides};
 }
 
 // The plan's operands are the result, the third if there is one, and x.
 class LrnKernel final : public Kernel {
  public:
-  explicit LrnKernel(const WindowLayout& layout)
-      : cpu_(layout), has_third_(layout.operand_count() > WindowLayout::kThird) {
-    if constexpr (cuda::kBuilt) cuda_ = cuda::plan_window(layout);
+  explicit LrnKernel(const LrnLayout& layout)
+      : cpu_(layout), has_third_(layout.operand_count() > LrnLayout::kThird) {
+    if constexpr (cuda::kBuilt) cuda_ = cuda::plan_lrn(layout);
   }
 
   void run(char* const* given, const Context& context) const override {
@@ -65,7 +65,7 @@ class LrnKernel final : public Kernel {
   }
 
  private:
-  cpu::WindowStream cpu_;
+  cpu::LrnStream cpu_;
   bool has_third_;
   std::unique_ptr<const cuda::Launcher> cuda_;
 };
@@ -95,8 +95,8 @@ std::unique_ptr<pyops_plan> plan_lrn(const char* name, std::vector<Operand> oper
   }
   const pyops_lrn_options options = checked_options(given, shape.size());
   return std::make_unique<TypedPlan>(name, operands, [=](std::vector<ArrayLayout> staged) {
-    std::swap(staged[WindowLayout::kX], staged.back());
-    return std::make_unique<LrnKernel>(window_layout(staged, options, backward));
+    std::swap(staged[LrnLayout::kX], staged.back());
+    return std::make_unique<LrnKernel>(lrn_layout(staged, options, backward));
   });
 }
 

@@ -3,9 +3,9 @@
 #include <memory>
 
 #include "core/context.h"
-#include "cpu/remap.h"
-#include "cuda/devices.h"
-#include "cuda/remap.h"
+#include "cpu/remap/remap.h"
+#include "cuda/remap/remap.h"
+#include "cuda/runtime/devices.h"
 
 namespace pyops {
 

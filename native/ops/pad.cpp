@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/boxes.h"
-#include "ops/computed_pad.h"
 #include "ops/move.h"
+#include "ops/pad_computed.h"
 #include "ops/pad_constant.h"
 
 namespace pyops {

@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "cpu/batch.h"
-#include "cuda/batch.h"
+#include "cpu/remap/batch.h"
+#include "cuda/remap/batch.h"
 #include "ops/dims.h"
 #include "ops/pad_constant.h"
 #include "ops/typed_plan.h"

@@ -5,7 +5,7 @@
 
 #include "core/array_layout.h"
 #include "core/context.h"
-#include "cuda/temporary.h"
+#include "cuda/runtime/temporary.h"
 #include "pyops.h"
 
 namespace pyops {

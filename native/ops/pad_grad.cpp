@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <optional>
 
-#include "cpu/unpad.h"
-#include "cuda/unpad.h"
+#include "cpu/pad_grad/pad_grad.h"
+#include "cuda/pad_grad/pad_grad.h"
 #include "ops/dims.h"
 #include "ops/move.h"
 #include "ops/typed_plan.h"
@@ -20,9 +20,9 @@ class PadGrad final : public Kernel {
     const auto any = [&](auto test) { return std::any_of(pad.axes.begin(), pad.axes.end(), test); };
     if (!any([](const Axis& axis) { return axis.extent == 0; }) &&
         any([](const Axis& axis) { return axis.padded() && !axis.fills(); })) {
-      const UnpadLayout sums(pad, dx.dtype.real_part());
+      const PadGradLayout sums(pad, dx.dtype.real_part());
       cpu_.emplace(sums);
-      if constexpr (cuda::kBuilt) cuda_ = cuda::plan_unpad(sums);
+      if constexpr (cuda::kBuilt) cuda_ = cuda::plan_pad_grad(sums);
       if (sums.count() * sums.dtype.size == dx.count() * dx.dtype.size) return;
     }
     // The opposite widths crop the pads, and give zeros to the cells that were cropped.
@@ -48,7 +48,7 @@ class PadGrad final : public Kernel {
 
  private:
   std::optional<Move> crop_;
-  std::optional<cpu::Unpad> cpu_;
+  std::optional<cpu::PadGrad> cpu_;
   std::unique_ptr<const cuda::Launcher> cuda_;
 };
 

@@ -6,7 +6,7 @@
 #include "core/context.h"
 #include "core/span.h"
 #include "core/status.h"
-#include "cuda/devices.h"
+#include "cuda/runtime/devices.h"
 #include "pyops.h"
 
 // What every operator's plan offers. pyops.h keeps the type opaque.

@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "core/convert.h"
-#include "core/map_layout.h"
-#include "cpu/map.h"
-#include "cuda/map.h"
-#include "cuda/temporary.h"
+#include "core/elementwise_layout.h"
+#include "cpu/elementwise/elementwise.h"
+#include "cuda/elementwise/elementwise.h"
+#include "cuda/runtime/temporary.h"
 
 namespace pyops {
 namespace {
@@ -86,7 +86,7 @@ struct TypedPlan::Stages {
     int operand;
     bool is_result;
     int64_t scratch_offset;
-    MapLayout layout;
+    ElementwiseLayout layout;
     Conversion conversion;
   };
 
@@ -109,8 +109,8 @@ struct TypedPlan::Stages {
       ArrayLayout from = distinct_cells(operand.layout);
       ArrayLayout to = distinct_cells(layout);
       if (operand.role != Operand::input) std::swap(from, to);
-      copies.push_back({k, operand.role != Operand::input, copy_bytes, MapLayout({to, from}),
-                        Conversion(from.dtype, to.dtype)});
+      copies.push_back({k, operand.role != Operand::input, copy_bytes,
+                        ElementwiseLayout({to, from}), Conversion(from.dtype, to.dtype)});
       const int64_t bytes = rounded_up(layout.span().size(), kScratchAlignment);
       copy_bytes = checked_add(copy_bytes, bytes, "the scratch memory's size");
     }

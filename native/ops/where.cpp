@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <optional>
 
-#include "core/fold_layout.h"
-#include "cpu/fold.h"
-#include "cpu/tuning.h"
-#include "cuda/fold.h"
-#include "cuda/map.h"
+#include "core/where_grad_layout.h"
+#include "cpu/where_grad/tuning.h"
+#include "cpu/where_grad/where_grad.h"
+#include "cuda/elementwise/elementwise.h"
+#include "cuda/where_grad/where_grad.h"
 #include "ops/elementwise.h"
 
 namespace pyops {
@@ -35,8 +35,9 @@ std::unique_ptr<Kernel> select_kernel(const ArrayLayout& out, const ArrayLayout&
   const int size = out.dtype.alignment();
   const DType word = size == 16 ? dtype_of<Bytes16>() : DType{Kind::unsigned_integer, false, size};
   const int64_t words = out.dtype.size / size;
-  return map_kernel("where", {out.split(word, words), condition.split(dtype_of<uint8_t>(), 1),
-                              x.split(word, words), y.split(word, words)});
+  return elementwise_kernel("where",
+                            {out.split(word, words), condition.split(dtype_of<uint8_t>(), 1),
+                             x.split(word, words), y.split(word, words)});
 }
 
 std::unique_ptr<pyops_plan> plan_where(const pyops_layout* condition, const pyops_layout* x,
@@ -59,14 +60,14 @@ ArrayLayout reals_of(const ArrayLayout& array) {
 }
 
 // A side that is a sum, and with it the other, if that is whole.
-class FoldKernel final : public Kernel {
+class SumKernel final : public Kernel {
  public:
-  FoldKernel(bool is_x, const ArrayLayout& grad, const ArrayLayout& condition,
-             const ArrayLayout& sums, const ArrayLayout* rest)
+  SumKernel(bool is_x, const ArrayLayout& grad, const ArrayLayout& condition,
+            const ArrayLayout& sums, const ArrayLayout* rest)
       : is_x_(is_x),
         layout_(reals_of(sums), reals_of(grad), condition.split(condition.dtype, 1),
                 rest ? std::optional(reals_of(*rest)) : std::nullopt, cpu::kMostFoldBlockCells) {
-    if constexpr (cuda::kBuilt) cuda_ = cuda::plan_fold(layout_, is_x);
+    if constexpr (cuda::kBuilt) cuda_ = cuda::plan_where_grad(layout_, is_x);
   }
 
   int64_t scratch_size(bool on_cpu) const override {
@@ -80,7 +81,7 @@ class FoldKernel final : public Kernel {
 
  private:
   bool is_x_;
-  FoldLayout layout_;
+  WhereGradLayout layout_;
   std::unique_ptr<const cuda::Launcher> cuda_;
 };
 
@@ -91,7 +92,8 @@ class SplitKernel final : public Kernel {
               const ArrayLayout& dy)
       : in_reals_(
             {reals_of(dx), condition.split(condition.dtype, 1), reals_of(grad), reals_of(dy)}) {
-    if constexpr (cuda::kBuilt) cuda_ = cuda::plan_split(MapLayout({dx, condition, grad, dy}));
+    if constexpr (cuda::kBuilt)
+      cuda_ = cuda::plan_split(ElementwiseLayout({dx, condition, grad, dy}));
   }
 
   void run(char* const* operands, const Context& context) const override {
@@ -99,7 +101,7 @@ class SplitKernel final : public Kernel {
   }
 
  private:
-  MapLayout in_reals_;
+  ElementwiseLayout in_reals_;
   std::unique_ptr<const cuda::Launcher> cuda_;
 };
 
@@ -119,7 +121,7 @@ class WhereGradKernel final : public Kernel {
     const auto is_x = [&](int k) { return has_dx && k == 0; };
     for (const int k : summed) {
       const ArrayLayout* const rest = whole == kZero ? nullptr : &layouts[whole];
-      add(std::make_unique<FoldKernel>(is_x(k), grad, condition, layouts[k], rest),
+      add(std::make_unique<SumKernel>(is_x(k), grad, condition, layouts[k], rest),
           {g, c, k, whole});
     }
     if (!summed.empty()) return;

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "core/index_sample_layout.h"
+#include "cpu/runtime/isa.h"
+
+namespace pyops::cpu {
+
+// Each returns false if it met a bad index.
+bool run_indexed(const IndexSampleLayout& layout, char* const* operands);
+bool run_indexed(const IndexSampleGradLayout& layout, char* const* operands);
+
+// Writes cells [begin, end) of the result.
+PYOPS_DECLARE_KERNEL(bool gather_cells(const IndexSampleLayout& layout, char* const* operands,
+                                       int64_t begin, int64_t end, bool streams))
+
+// Some consecutive slots of dx: whole groups, or a part of one.
+struct SlotRange {
+  int64_t group;
+  int64_t groups;
+  int64_t first;
+  int64_t slots;  // per group
+};
+
+// Sums in the order of the picks. `sums` holds the range's slots as floats, or as doubles for a
+// double result; if it is null, they are dense in dx and summed there.
+PYOPS_DECLARE_KERNEL(bool scatter_slots(const IndexSampleGradLayout& layout, char* const* operands,
+                                        SlotRange range, void* sums, bool streams))
+
+}  // namespace pyops::cpu

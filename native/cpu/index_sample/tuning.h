@@ -1,0 +1,24 @@
+#pragma once
+
+// The constants of index_sample on the CPU.
+
+#include <cstdint>
+
+#include "cpu/runtime/tuning.h"
+
+namespace pyops::cpu {
+
+// index_sample asks for single picks from rows this far apart. That saves half at 272 bytes, and
+// costs 60% at 121. Closer rows are asked for whole, which saves 15 to 45% unless they are tiny.
+constexpr int64_t kUnforeseenStepBytes = 256;
+constexpr int64_t kLeastFetchedRowBytes = 48;
+
+// index_sample's gradient sums short groups in batches that fit the L1 cache.
+constexpr int64_t kSlotsPerBatch = 4 << 10;
+
+// A longer row outgrows the L2 cache. Threads may then share it, and each slot is asked for some
+// picks ahead, which halves the time on rows of a million.
+constexpr int64_t kNearSlots = 256 << 10;
+constexpr int kSlotsAhead = 32;
+
+}  // namespace pyops::cpu

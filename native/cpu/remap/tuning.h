@@ -1,0 +1,20 @@
+#pragma once
+
+// The constants of remap on the CPU.
+
+#include <cstdint>
+
+#include "cpu/runtime/tuning.h"
+
+namespace pyops::cpu {
+
+// Rows from this size on are copied run by run; shorter ones are shuffled.
+constexpr int64_t kLongRowBytes = 512;
+
+// The largest cell that is compiled to shuffles: it bounds the time to plan, and the table.
+constexpr int64_t kMaxShuffledCellBytes = 1024;
+
+// Small cells are compiled in groups of about this size, so that most steps fill a vector.
+constexpr int64_t kShuffleGroupBytes = 240;
+
+}  // namespace pyops::cpu
