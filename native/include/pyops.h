@@ -323,6 +323,76 @@ PYOPS_API pyops_status pyops_index_sample_grad(const pyops_layout* grad_layout,
                                                const void* index, void* dx,
                                                const pyops_context* context);
 
+/* ---- crop ----
+ *
+ * Takes a window from a source for each row of `start`, which is integers of shape (B, k). Axis 0
+ * of x holds the sources: B of them, or 1, or any number with `samples`. If `start` has the shape
+ * (k,), no array has that axis. `out` has the axes of x, in their order, so its strides say how
+ * they are permuted; its extents are the window's. Cell i of a window is the source's cell start +
+ * i, or outside the source what the axis's mode gives. No result may overlap an input. Arrays of
+ * any alignment and byte order are read in place. */
+
+/* An argument whose layout is NULL is left out. Any but `samples` may be a PYOPS_SCALAR. */
+typedef struct pyops_crop_options {
+  uint32_t size;        /* sizeof(pyops_crop_options) */
+  int32_t axis_count;   /* k */
+  const int32_t* axes;  /* the axis of each column of `start`; a negative one counts from the end */
+  const int32_t* modes; /* PYOPS_MODE_CONSTANT to PYOPS_MODE_WRAP for each; NULL for constant */
+
+  const pyops_layout* samples;  /* B integers that pick the sources; -n to -1 count from the end */
+  const pyops_layout* flip;     /* booleans that broadcast to `start`; true reverses the window */
+  const pyops_layout* constant; /* of the dtype of x; it broadcasts to `out`, as do the next two */
+  const pyops_layout* mean;     /* real; the result is (cell - mean) / std, constant cells too */
+  const pyops_layout* std;
+
+  /* If not 0, x is a list: that many layouts with no axis 0, and a table of their pointers in host
+   * memory. They may differ in their strides, and in their extents on `axes`. */
+  int64_t list_length;
+
+  /* If 0, a sample out of range is PYOPS_ERROR_INDEX, and a CUDA call waits for the stream to
+   * see them. Otherwise it picks the nearest source. */
+  int32_t clamp_samples;
+  int32_t reserved; /* zero */
+} pyops_crop_options;
+
+/* What each run reads. Those that the plan leaves out are ignored. */
+typedef struct pyops_crop_data {
+  const void* start;
+  const void* samples;
+  const void* flip;
+  const void* constant;
+  const void* mean;
+  const void* std;
+} pyops_crop_data;
+
+/* `out` may have another dtype than x, if no value can wrap or lose a fraction or an imaginary
+ * part. The arithmetic is in double precision if either has 64-bit numbers, and else in single. */
+PYOPS_API pyops_status pyops_crop_plan(const pyops_layout* x, const pyops_layout* start,
+                                       const pyops_layout* out, const pyops_crop_options* options,
+                                       pyops_plan** plan);
+PYOPS_API pyops_status pyops_crop_run(const pyops_plan* plan, const void* x,
+                                      const pyops_crop_data* data, void* out,
+                                      const pyops_context* context);
+PYOPS_API pyops_status pyops_crop(const pyops_layout* x_layout, const pyops_layout* start_layout,
+                                  const pyops_layout* out_layout, const pyops_crop_options* options,
+                                  const void* x, const pyops_crop_data* data, void* out,
+                                  const pyops_context* context);
+
+/* grad stands for `out` and dx for x, which is no list. Both are floats, or both are complex.
+ * The constant and the mean are ignored. */
+PYOPS_API pyops_status pyops_crop_grad_plan(const pyops_layout* grad, const pyops_layout* start,
+                                            const pyops_layout* dx,
+                                            const pyops_crop_options* options, pyops_plan** plan);
+PYOPS_API pyops_status pyops_crop_grad_run(const pyops_plan* plan, const void* grad,
+                                           const pyops_crop_data* data, void* dx,
+                                           const pyops_context* context);
+PYOPS_API pyops_status pyops_crop_grad(const pyops_layout* grad_layout,
+                                       const pyops_layout* start_layout,
+                                       const pyops_layout* dx_layout,
+                                       const pyops_crop_options* options, const void* grad,
+                                       const pyops_crop_data* data, void* dx,
+                                       const pyops_context* context);
+
 /* ---- Local response normalisation ----
  *
  * scale = k + alpha * (the sum of x^2 over a window of channels), and out = x * scale^-beta. All
