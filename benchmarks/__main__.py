@@ -1,19 +1,14 @@
 """Times pyops beside the copy floor and every installed peer."""
 
 import argparse
-import fnmatch
-import json
 import os
 import sys
 from pathlib import Path
 
 from benchmarks import report
+from benchmarks.catalog import chosen_cases
 from benchmarks.machines import add_device_argument, machine_for
 from benchmarks.measure import measure
-from benchmarks.operators import OPERATORS
-from benchmarks.workload import Case
-
-CASES = Path(__file__).with_name("benchmark-cases.json")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -21,27 +16,18 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("filters", nargs="*", help="glob patterns for case names, such as 'pad-*'")
     add_device_argument(parser)
     parser.add_argument("--peers", default="*", help="comma-separated glob patterns; '' for none")
-    parser.add_argument("--cases", type=Path, default=CASES, help="a JSON file of cases")
+    parser.add_argument("--cases", type=Path, help="a JSON file of other cases")
     parser.add_argument("--round", type=float, help="seconds to time a contender in each round")
     parser.add_argument("--json", type=Path, help="also write the results to this file")
     return parser.parse_args()
 
 
-def chosen_cases(path: Path, filters: list[str]) -> list[Case]:
-    cases: list[Case] = json.loads(path.read_text())
-    return [
-        case
-        for case in cases
-        if case["op"] in OPERATORS and any(fnmatch.fnmatch(case["name"], f) for f in filters)
-    ]
-
-
 def main() -> None:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     arguments = parse_arguments()
-    cases = chosen_cases(arguments.cases, arguments.filters or ["*"])
+    cases = chosen_cases(arguments.filters or ["*"], arguments.cases)
     if not cases:
-        sys.exit(f"no case in {arguments.cases} matches {arguments.filters}")
+        sys.exit(f"no case matches {arguments.filters}")
     machine = machine_for(arguments.device)
     machine.round_seconds = arguments.round or machine.round_seconds
 

@@ -16,10 +16,9 @@ from typing import Any
 import numpy as np
 
 import pyops
-from benchmarks.__main__ import CASES, chosen_cases
+from benchmarks.catalog import chosen_cases, workload
 from benchmarks.machines import Machine, add_device_argument, machine_for
 from benchmarks.measure import time_all
-from benchmarks.operators import OPERATORS
 from benchmarks.workload import Case, Workload
 
 # A case for each operator, and for each way of working that has its own costs.
@@ -67,7 +66,7 @@ def first_call(work: Workload, machine: Machine) -> tuple[Any, int]:
 
 
 def scaling_cases() -> list[Case]:
-    cases = chosen_cases(CASES, SCALED)
+    cases = chosen_cases(SCALED)
     mask, dense = (next(c for c in cases if c["op"] == op) for op in ("where", "abs_grad"))
     return [
         *cases,
@@ -94,7 +93,7 @@ def check_scaling(machine: Machine) -> bool:
         calls: dict[str, Callable[[], Any]] = {}
         taken = {}
         for name, sized in ("usual", case), ("larger", ten_times(case)):
-            work = OPERATORS[case["op"]](sized, machine)
+            work = workload(sized, machine)
             out, taken[name] = first_call(work, machine)
             calls[name] = partial(work.ours, *work.inputs, out=out)
             del work, out

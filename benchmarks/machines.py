@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import pyops
 from benchmarks.workload import Case
@@ -26,8 +27,11 @@ class Machine:
         return tuple(case[key])
 
     def random(self, shape: Sequence[int], dtype: str) -> Any:
-        """Normal floats, uniform bytes, or booleans that are half true."""
+        """Normal floats, uniform integers, or booleans that are half true."""
         raise NotImplementedError
+
+    def put(self, values: NDArray[np.generic]) -> Any:
+        return self.xp.asarray(values, device="cuda" if self.on_cuda else "cpu")
 
     def arranged(self, array: Any, case: Case) -> Any:
         """Lay an input out as the case says: channels last, or as a slice of a larger array."""
@@ -87,6 +91,10 @@ class Cpu(Machine):
     def random(self, shape: Sequence[int], dtype: str) -> Any:
         if dtype in ("bool", "uint8"):
             return self._rng.integers(0, 2 if dtype == "bool" else 256, shape, np.uint8).view(dtype)
+        if "int" in dtype:
+            return self.random([*shape[:-1], shape[-1] * np.dtype(dtype).itemsize], "uint8").view(
+                dtype
+            )
         # A long period is as good as none, and far quicker to make.
         block = self._rng.standard_normal(min(math.prod(shape) + 1, 1_000_003), np.float32).astype(
             dtype
@@ -137,6 +145,8 @@ class Cuda(Machine):
         options = {"dtype": getattr(self.xp, dtype), "device": "cuda"}
         if dtype in ("bool", "uint8"):
             return self.xp.randint(2 if dtype == "bool" else 256, shape, **options)
+        if "int" in dtype:
+            return self.xp.randint(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, **options)
         return self.xp.randn(shape, **options)
 
     def indices(self, shape: Sequence[int], limit: int) -> Any:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 import pyops
+from benchmarks.catalog import workload
 from benchmarks.machines import Machine
-from benchmarks.operators import OPERATORS
 from benchmarks.peers import PEERS
 from benchmarks.workload import Case, Workload
 
@@ -74,28 +74,34 @@ def _on_two_threads(call: Callable[[], Any], machine: Machine) -> float | None:
         pyops.set_num_threads(threads)
 
 
+def _empty_like(result: Any, machine: Machine) -> Any:
+    if isinstance(result, tuple):
+        return tuple(map(machine.xp.empty_like, result))
+    return machine.xp.empty_like(result)
+
+
 def measure(case: Case, machine: Machine, peer_patterns: list[str] | None) -> dict[str, Any]:
     """Return the case's times in seconds. A wrong result of ours stops the run.
 
     With None for the peers, only the plain call and the floor are timed.
     """
-    work = OPERATORS[case["op"]](case, machine)
+    work = workload(case, machine)
     expected = work.reference(machine.xp, *work.inputs)
     work.inputs = [machine.arranged(array, case) for array in work.inputs]
     out = work.ours(*work.inputs)
     calls: dict[str, Callable[[], Any]] = {"pyops": partial(work.ours, *work.inputs)}
     if peer_patterns is not None:
-        out = machine.xp.empty_like(out)
+        out = _empty_like(out, machine)
         calls["pyops out="] = partial(work.ours, *work.inputs, out=out)
     for name, call in calls.items():
         if not _matches(call(), expected, work, machine):
             raise AssertionError(f"{name} gives a wrong result for {case['name']}")
 
-    left_out = {}
-    for name, peer in PEERS.items():
+    left_out, peers = {}, PEERS | work.own_peers
+    for name, peer in peers.items():
         if not any(fnmatch.fnmatch(name, pattern) for pattern in peer_patterns or []):
             continue
-        if name not in case.get("peers", PEERS):
+        if name not in case.get("peers", peers):
             continue
         try:
             if (peer_call := peer(work, machine)) is None:
@@ -121,6 +127,6 @@ def measure(case: Case, machine: Machine, peer_patterns: list[str] | None) -> di
         "pyops": times["pyops"],
         "pyops_out": times.get("pyops out="),
         "pyops_two_threads": _on_two_threads(calls["pyops"], machine) if peer_patterns else None,
-        "peers": {name: times[name] for name in PEERS if name in times},
+        "peers": {name: times[name] for name in peers if name in times},
         "left_out": left_out,
     }

@@ -42,7 +42,8 @@ def _torch(work: Workload, machine: Machine, compiled: bool = False) -> Callable
 
 
 def _jax(work: Workload, machine: Machine) -> Callable[[], Any] | None:
-    if work.with_numpy is None:
+    function = work.with_jax or work.with_numpy
+    if function is None:
         return None
     import jax
 
@@ -51,7 +52,7 @@ def _jax(work: Workload, machine: Machine) -> Callable[[], Any] | None:
         inputs = [jax.dlpack.from_dlpack(array) for array in work.inputs]
     else:
         inputs = [jax.device_put(array, jax.devices("cpu")[0]) for array in work.inputs]
-    return partial(jax.jit(partial(work.with_numpy, jax.numpy)), *inputs)
+    return partial(jax.jit(partial(function, jax.numpy)), *inputs)
 
 
 def _onnx_runtime(work: Workload, machine: Machine) -> Callable[[], Any] | None:
@@ -104,4 +105,4 @@ PEERS: dict[str, Peer] = {
 }
 
 #: On a CPU these write into memory that they keep between calls, and so take no page faults.
-REUSE_MEMORY = {"onnxruntime"}
+REUSE_MEMORY = {"onnxruntime", "dali"}

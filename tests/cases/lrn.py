@@ -3,6 +3,8 @@ from functools import partial
 import numpy as np
 
 import pyops
+from benchmarks.cudnn import Lrn
+from benchmarks.workload import OnnxNode, Workload
 from tests.cases.record import FLOAT_DTYPES, Case, Sample
 from tests.support.data import assert_close, random_numbers, widened
 
@@ -72,6 +74,68 @@ def compare(actual, expected):
     assert_close(actual, expected, roundings=1 if expected.itemsize == 2 else 32)
 
 
+ALPHA, BETA, K = 0.1, 0.75, 1.0
+
+
+class _Formulas:
+    """For NumPy, CuPy, jax.numpy and torch alike."""
+
+    def __init__(self, row, dtype):
+        self.size, self.axis, self.dtype = row["window"], row["channel_axis"], dtype
+
+    def sums(self, xp, values, before):
+        def channels(array, start, stop):
+            return array[(slice(None),) * self.axis + (slice(start, stop),)]
+
+        zeros = [xp.zeros_like(channels(values, 0, 1))]
+        padded = xp.concatenate(
+            [*zeros * before, values, *zeros * (self.size - 1 - before)], self.axis
+        )
+        return sum(channels(padded, k, k + values.shape[self.axis]) for k in range(self.size))
+
+    def __call__(self, xp, *inputs):
+        *grad, x = [xp.asarray(array, dtype=getattr(xp, self.dtype)) for array in inputs]
+        scale = K + ALPHA / self.size * self.sums(xp, x * x, (self.size - 1) // 2)
+        result = (grad[0] if grad else x) * scale**-BETA
+        if grad:
+            terms = self.sums(xp, result * x / scale, self.size // 2)
+            result = result - 2 * ALPHA / self.size * BETA * x * terms
+        return xp.asarray(result, dtype=inputs[0].dtype)
+
+
+def _torch_forward(row, torch, x):
+    axis = row["channel_axis"]
+    y = torch.nn.functional.local_response_norm(x.movedim(axis, 1), row["window"], ALPHA, BETA, K)
+    return y.movedim(1, axis)
+
+
+def _workload(row, machine, function, input_count):
+    size, axis = row["window"], row["channel_axis"]
+    return Workload(
+        inputs=[machine.random(machine.shape(row), row["dtype"]) for _ in range(input_count)],
+        ours=lambda *inputs, out=None: function(*inputs, size, ALPHA, BETA, K, axis=axis, out=out),
+        reference=_Formulas(row, "float64"),
+        with_numpy=_Formulas(row, "float32"),
+        with_cudnn=lambda *inputs: Lrn(inputs[-1], axis, size, ALPHA, BETA, K).bound(*inputs),
+        tolerance=2e-3 if row["dtype"] == "float16" else 1e-5,
+    )
+
+
+def workload(row, machine):
+    work = _workload(row, machine, pyops.lrn, 1)
+    work.with_torch = partial(_torch_forward, row)
+    if row["channel_axis"] == 1:
+        attributes = {"size": row["window"], "alpha": ALPHA, "beta": BETA, "bias": K}
+        work.with_onnx = OnnxNode("LRN", [], attributes)
+    return work
+
+
+def grad_workload(row, machine):
+    work = _workload(row, machine, pyops.lrn_grad, 2)
+    work.with_torch = work.with_numpy
+    return work
+
+
 _X = random_numbers((2, 3), "f4")
 
 _ERRORS = [
@@ -94,6 +158,26 @@ _GRAD_ERRORS = [
 ]
 
 CASES = [
-    Case(pyops.lrn, reference, FLOAT_DTYPES, samples, _ERRORS, compare),
-    Case(pyops.lrn_grad, grad_reference, FLOAT_DTYPES, grad_samples, _GRAD_ERRORS, compare),
+    Case(
+        pyops.lrn,
+        reference,
+        FLOAT_DTYPES,
+        samples,
+        _ERRORS,
+        compare,
+        lazy=True,
+        calls={"lrn": lambda a, **k: pyops.lrn(a.x, 5, 0.1, axis=-1, **k)},
+        workloads={"lrn": workload},
+    ),
+    Case(
+        pyops.lrn_grad,
+        grad_reference,
+        FLOAT_DTYPES,
+        grad_samples,
+        _GRAD_ERRORS,
+        compare,
+        lazy=True,
+        calls={"lrn_grad": lambda a, **k: pyops.lrn_grad(a.y, a.x, 5, 0.1, axis=-1, **k)},
+        workloads={"lrn_grad": grad_workload},
+    ),
 ]

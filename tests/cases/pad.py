@@ -1,6 +1,7 @@
 import numpy as np
 
 import pyops
+from benchmarks.workload import OnnxNode, Workload, take
 from tests.cases.record import MOVED_DTYPES, Case, Sample
 from tests.support.data import as_bytes, random_bits
 
@@ -73,50 +74,110 @@ def samples(dtype):
     yield Sample(random_bits((2,) * 7, dtype), (1, 0), "reflect")
 
 
+_TORCH_MODES = {
+    "constant": "constant",
+    "edge": "replicate",
+    "reflect": "reflect",
+    "wrap": "circular",
+}
+
+
+def _torch_pad(pads, mode):
+    """F.pad takes the last axis first and, but for constants, needs one or two unpadded axes."""
+    if mode not in _TORCH_MODES:
+        return None
+    padded = [axis for axis, pair in enumerate(pads) if any(pair)]
+    first = padded[0] if padded else len(pads) - 1
+    widths = [width for pair in reversed(pads[first:]) for width in pair]
+    if first == 0 and mode != "constant":
+        return lambda torch, x: torch.nn.functional.pad(x[None], widths, _TORCH_MODES[mode])[0]
+    return lambda torch, x: torch.nn.functional.pad(x, widths, _TORCH_MODES[mode])
+
+
+def workload(row, machine):
+    pads, mode = tuple(map(tuple, row["pads"])), row["mode"]
+
+    def taken(xp, x):
+        for axis, pair in enumerate(pads):
+            if any(pair):
+                x = take(xp, x, axis, np.pad(np.arange(1, x.shape[axis] + 1), pair, mode) - 1)
+        return x
+
+    onnx_pad = OnnxNode("Pad", [np.array(pads).T.ravel()], {"mode": mode})
+    return Workload(
+        inputs=[machine.random(machine.shape(row), row["dtype"])],
+        ours=lambda x, out=None: pyops.pad(x, pads, mode, out=out),
+        reference=taken,
+        with_numpy=lambda xp, x: xp.pad(x, pads, mode),
+        with_torch=_torch_pad(row["pads"], mode),
+        with_onnx=None if mode == "symmetric" else onnx_pad,
+    )
+
+
+def along_rows(*args, **fixed):
+    return lambda a, **keywords: pyops.pad(a.x, *args, axes=-1, **fixed, **keywords)
+
+
 _X = random_bits((2, 3), "f4")
 _BYTES = random_bits(3, "u1")
 
-CASE = Case(
-    function=pyops.pad,
-    reference=reference,
-    dtypes=MOVED_DTYPES,
-    samples=samples,
-    errors=[
-        (Sample(_X, 1.0), TypeError, "`pad_width` must be of integral type, not 1.0"),
-        (Sample(_X, None), TypeError, "`pad_width` must be of integral type, not None"),
-        (Sample(_X, [(1, 1), (1, True)]), TypeError, "`pad_width` must be of integral type"),
-        (Sample(_X, (1, 2, 3)), ValueError, r"pad_width \(1, 2, 3\)"),
-        (Sample(_X, [(1, 1)] * 3), ValueError, "3 pairs for 2 axes"),
-        (Sample(_X, [(1, 1), 2]), ValueError, "mixes single values with pairs"),
-        (Sample(_X, [[[1]]]), ValueError, r"expected \(before, after\)"),
-        (Sample(_X, {2: 1}), np.exceptions.AxisError, "pad_width: axis 2"),
-        (Sample(_X, {0: 1}, axes=1), ValueError, "not in axes"),
-        (Sample(_X, (-2, -1)), ValueError, "axis 0 of length 2 a negative length"),
-        (Sample(_X, 2**63 - 1), ValueError, "too large"),
-        (Sample(_X, 2**64 + 1), ValueError, "too large"),
-        (Sample(_X, (2**70, -(2**70))), ValueError, "too large"),
-        (Sample(_X, 2**31), ValueError, "too large"),
-        (Sample(_X, 1, "mirror"), ValueError, "mode 'mirror' is not supported"),
-        (Sample(_X, 1, len), TypeError, "mode must be a name"),
-        (Sample(_X, 1, ["edge"]), ValueError, "1 names for 2 axes"),
-        (Sample(_X, 1, axes=2), np.exceptions.AxisError, "axes: axis 2"),
-        (Sample(_X, 1, axes=(0, 0)), ValueError, "axes has a repeated axis"),
-        (Sample(_X, 1, "edge", 5), ValueError, "constant is 5, but mode 'edge' does not use it"),
-        (Sample(_X, 1, constant=[1, 2]), ValueError, r"constant has shape \(2,\), which does not"),
-        (Sample(_X, 1, "edge", [1]), ValueError, "constant is an array, but mode 'edge'"),
-        (Sample(_BYTES, 1, constant=[1, 2, 3, 4, 256]), OverflowError, "constant is 256"),
-        (Sample(_X, 1, constant=1, constant_values=1), TypeError, "cannot both be given"),
-        (Sample(_X, 1, "edge", stat_length=1), ValueError, "for mode 'edge': stat_length"),
-        (Sample(_X, 1, ["edge", "mean"]), ValueError, "mode 'mean' is not supported here"),
-        (Sample(_X, 1, constant_values=[1, 2, 3]), ValueError, r"constant_values \[1, 2, 3\]"),
-        (Sample(_X, 1, constant="many"), ValueError, "constant is 'many'"),
-        (
-            Sample(_BYTES, 1, constant=256),
-            OverflowError,
-            "constant is 256, out of range for .*uint8",
-        ),
-        (Sample(_BYTES, 1, constant=float("nan")), ValueError, "constant is nan"),
-        (Sample(_BYTES[:0], 1, "reflect"), ValueError, "can't extend empty axis 0"),
-        (Sample(_BYTES, (-3, 2), "edge"), ValueError, "the crop comes first"),
-    ],
-)
+CASES = [
+    Case(
+        function=pyops.pad,
+        reference=reference,
+        dtypes=MOVED_DTYPES,
+        samples=samples,
+        errors=[
+            (Sample(_X, 1.0), TypeError, "`pad_width` must be of integral type, not 1.0"),
+            (Sample(_X, None), TypeError, "`pad_width` must be of integral type, not None"),
+            (Sample(_X, [(1, 1), (1, True)]), TypeError, "`pad_width` must be of integral type"),
+            (Sample(_X, (1, 2, 3)), ValueError, r"pad_width \(1, 2, 3\)"),
+            (Sample(_X, [(1, 1)] * 3), ValueError, "3 pairs for 2 axes"),
+            (Sample(_X, [(1, 1), 2]), ValueError, "mixes single values with pairs"),
+            (Sample(_X, [[[1]]]), ValueError, r"expected \(before, after\)"),
+            (Sample(_X, {2: 1}), np.exceptions.AxisError, "pad_width: axis 2"),
+            (Sample(_X, {0: 1}, axes=1), ValueError, "not in axes"),
+            (Sample(_X, (-2, -1)), ValueError, "axis 0 of length 2 a negative length"),
+            (Sample(_X, 2**63 - 1), ValueError, "too large"),
+            (Sample(_X, 2**64 + 1), ValueError, "too large"),
+            (Sample(_X, (2**70, -(2**70))), ValueError, "too large"),
+            (Sample(_X, 2**31), ValueError, "too large"),
+            (Sample(_X, 1, "mirror"), ValueError, "mode 'mirror' is not supported"),
+            (Sample(_X, 1, len), TypeError, "mode must be a name"),
+            (Sample(_X, 1, ["edge"]), ValueError, "1 names for 2 axes"),
+            (Sample(_X, 1, axes=2), np.exceptions.AxisError, "axes: axis 2"),
+            (Sample(_X, 1, axes=(0, 0)), ValueError, "axes has a repeated axis"),
+            (
+                Sample(_X, 1, "edge", 5),
+                ValueError,
+                "constant is 5, but mode 'edge' does not use it",
+            ),
+            (
+                Sample(_X, 1, constant=[1, 2]),
+                ValueError,
+                r"constant has shape \(2,\), which does not",
+            ),
+            (Sample(_X, 1, "edge", [1]), ValueError, "constant is an array, but mode 'edge'"),
+            (Sample(_BYTES, 1, constant=[1, 2, 3, 4, 256]), OverflowError, "constant is 256"),
+            (Sample(_X, 1, constant=1, constant_values=1), TypeError, "cannot both be given"),
+            (Sample(_X, 1, "edge", stat_length=1), ValueError, "for mode 'edge': stat_length"),
+            (Sample(_X, 1, ["edge", "mean"]), ValueError, "mode 'mean' is not supported here"),
+            (Sample(_X, 1, constant_values=[1, 2, 3]), ValueError, r"constant_values \[1, 2, 3\]"),
+            (Sample(_X, 1, constant="many"), ValueError, "constant is 'many'"),
+            (
+                Sample(_BYTES, 1, constant=256),
+                OverflowError,
+                "constant is 256, out of range for .*uint8",
+            ),
+            (Sample(_BYTES, 1, constant=float("nan")), ValueError, "constant is nan"),
+            (Sample(_BYTES[:0], 1, "reflect"), ValueError, "can't extend empty axis 0"),
+            (Sample(_BYTES, (-3, 2), "edge"), ValueError, "the crop comes first"),
+        ],
+        lazy=True,
+        calls={
+            "pad": along_rows((2, 1), "reflect"),
+            "pad constant": along_rows((1, 2), constant_values=(3, 4)),
+        },
+        workloads={"pad": workload},
+    )
+]

@@ -1,8 +1,17 @@
 import numpy as np
 
 import pyops
+from benchmarks.workload import OnnxNode, Workload
 from tests.cases.pad import constant_for
-from tests.cases.record import COMPLEX_DTYPES, FLOAT_DTYPES, MOVED_DTYPES, Case, Sample
+from tests.cases.record import (
+    COMPLEX_DTYPES,
+    FLOAT_DTYPES,
+    MOVED_DTYPES,
+    Case,
+    Operand,
+    Sample,
+    one_result,
+)
 from tests.support.data import (
     assert_same_values,
     random_bits,
@@ -30,7 +39,7 @@ def where_samples(dtype):
     mask, x = random_bits((2, 50), "?"), random_bits((2, 50), dtype)
     yield Sample(mask, x, np.array([constant_for(dtype)], dtype)[0])
     yield Sample(mask.tolist(), x, x[::-1])
-    yield Sample(random_numbers((2, 50), "f8"), x, x[::-1])
+    yield Sample(Operand(random_numbers((2, 50), "f8")), x, x[::-1])
     yield Sample(False, x, x[0])
 
 
@@ -61,15 +70,65 @@ def where_grad_samples(dtype):
     yield Sample(random_summands((5, 4), dtype), True, (4,), (5, 1))
 
 
-def one_side(side):
-    """The generic tests take one result, so they see each of the two in turn."""
+def workload(row, machine):
+    dtype, scalar = row["dtype"], row.get("scalar", -10000.0)
+    inputs = [
+        machine.random(machine.shape(row, "cond"), "bool"),
+        machine.random(machine.shape(row), dtype),
+    ]
+    if row["other"] is not None:
+        inputs.append(machine.random(machine.shape(row, "other"), dtype))
 
-    def function(*args, out=None, **kwargs):
-        outs = (out, None) if side == 0 else (None, out)
-        return pyops.where_grad(*args, out=None if out is None else outs, **kwargs)[side]
+    def with_library(xp, condition, x, y=scalar):
+        return xp.where(condition, x, y)
 
-    function.__name__ = f"where_grad_d{'xy'[side]}"
-    return function
+    return Workload(
+        inputs=inputs,
+        ours=lambda condition, x, y=scalar, out=None: pyops.where(condition, x, y, out=out),
+        reference=with_library,
+        with_numpy=with_library,
+        with_torch=with_library,
+        with_onnx=OnnxNode("Where", [np.array(scalar, dtype)] if row["other"] is None else []),
+    )
+
+
+def grad_workload(row, machine):
+    """The gradients of the arrays in `where`'s case; a scalar gets none."""
+    shape, dtype = machine.shape(row), row["dtype"]
+    other = None if row["other"] is None else machine.shape(row, "other")
+
+    def ours(grad, condition, out=None):
+        if other is not None:
+            return pyops.where_grad(grad, condition, None, other, out=out)
+        return pyops.where_grad(grad, condition, needs=(True, False), out=(out, None))[0]
+
+    def reference(xp, grad, condition):
+        dx = xp.where(condition, grad, 0)
+        if other is None:
+            return dx
+        axes = tuple(axis for axis, n in enumerate(shape) if n != other[axis])
+        return dx, (grad - dx).sum(axes, keepdims=True, dtype=xp.float64) if axes else grad - dx
+
+    return Workload(
+        inputs=[machine.random(shape, dtype), machine.random(machine.shape(row, "cond"), "bool")],
+        ours=ours,
+        reference=reference,
+        tolerance=2e-3 if dtype == "float16" else 1e-4,
+    )
+
+
+_dx_alone = one_result(pyops.where_grad, 0, "dx", needs=(True, False))
+
+
+def side_case(side, **fields):
+    return Case(
+        function=one_result(pyops.where_grad, side, f"where_grad_d{'xy'[side]}"),
+        reference=lambda *args: where_grad_reference(*args)[side],
+        dtypes=FLOAT_DTYPES + COMPLEX_DTYPES,
+        samples=where_grad_samples,
+        compare=assert_same_values,
+        **fields,
+    )
 
 
 _MASK, _X = random_bits((2, 3), "?"), random_numbers((2, 3), "f4")
@@ -94,16 +153,19 @@ CASES = [
             (Sample(_MASK, _X, _X.view("i4").astype("M8[s]")), TypeError, "no common dtype"),
             (Sample(_X.astype("S2"), _X, _X), TypeError, r"condition has dtype \|S2"),
         ],
+        lazy=True,
+        calls={"where": lambda a, **k: pyops.where(a.mask, a.x, a.y, **k)},
+        workloads={"where": workload},
     ),
-    *(
-        Case(
-            function=one_side(side),
-            reference=lambda *args, side=side: where_grad_reference(*args)[side],
-            dtypes=FLOAT_DTYPES + COMPLEX_DTYPES,
-            samples=where_grad_samples,
-            errors=_GRAD_ERRORS if side == 0 else [],
-            compare=assert_same_values,
-        )
-        for side in (0, 1)
+    side_case(
+        0,
+        errors=_GRAD_ERRORS,
+        calls={"where_grad": lambda a, **k: _dx_alone(a.x, a.mask, **k)},
+        workloads={"where_grad": grad_workload},
+    ),
+    side_case(
+        1,
+        calls={"where_grad summed": lambda a, **k: _dx_alone(a.x, a.mask, (*a.shape[:-1], 1), **k)},
+        repeats_in=("rows",),
     ),
 ]

@@ -6,7 +6,7 @@ import platform
 import pytest
 
 import pyops
-from tests.support.calls import CALLS
+from tests.cases import CALLS
 from tests.support.process import ROOT, run_python
 
 
@@ -46,7 +46,8 @@ def test_bad_thread_counts_are_refused(count):
 @pytest.mark.parametrize("variable", ["PYOPS_NUM_THREADS", "PYOPS_CPU_ISA"])
 def test_bad_environment_variables_are_named(variable):
     program = """
-        from tests.support.calls import CALLS, random_arrays
+        from tests.cases import CALLS
+        from tests.support.arrays import random_arrays
         for call in CALLS.values():
             try:
                 call(random_arrays((1000, 1000)))
@@ -77,4 +78,4 @@ def test_each_instruction_set_passes_the_kernel_tests(isa):
     assert f"CPU: {isa}," in printed
 
 
-KERNEL_TESTS = [str(path) for path in sorted(ROOT.glob("tests/test_*_layouts.py"))]
+KERNEL_TESTS = [str(path) for path in sorted(ROOT.glob("tests/kernels/test_*_layouts.py"))]

@@ -13,7 +13,8 @@ import numpy as np
 import pytest
 
 import pyops
-from tests.support.calls import CALLS, random_arrays
+from tests.cases import CALLS, calls_of
+from tests.support.arrays import random_arrays
 
 pytestmark = pytest.mark.huge
 
@@ -28,6 +29,10 @@ SIZES = [
     pytest.param(("cuda", 2**31), id="cuda-2**31", marks=pytest.mark.cuda),
     pytest.param(("cuda", 2**32), id="cuda-2**32", marks=pytest.mark.cuda),
 ]
+
+each_call_by_rows = pytest.mark.parametrize(
+    "name", calls_of(lambda case: "rows" in case.repeats_in)
+)
 
 
 def mapped_repeatedly(block, times):
@@ -51,6 +56,7 @@ class Repeated:
 
     def __init__(self, blocks, place, times):
         self.blocks, self.place, self.times = blocks, place, times
+        self.shape = times * len(blocks.x), *blocks.shape[1:]
 
     def __getattr__(self, name):
         block = getattr(self.blocks, name)
@@ -90,17 +96,13 @@ def assert_stretches(name, blocks, place, cells):
 
 
 @pytest.mark.parametrize("size", SIZES)
-@pytest.mark.parametrize("name", CALLS)
+@each_call_by_rows
 def test_very_many_rows(name, size):
     assert_stretches(name, random_arrays((4096, 1003), "f2", index_dtype="i4"), *size)
 
 
-# These would depend on the row's length, or have a test of their own below.
-NOT_PERIODIC = {"where_grad summed", "index_sample", "index_sample_grad"}
-
-
 @pytest.mark.parametrize("size", SIZES)
-@pytest.mark.parametrize("name", [name for name in CALLS if name not in NOT_PERIODIC])
+@pytest.mark.parametrize("name", calls_of(lambda case: "cells" in case.repeats_in))
 def test_one_very_long_row(name, size):
     assert_stretches(name, random_arrays((4096 * 1003,), "f2"), *size)
 
@@ -130,12 +132,14 @@ def test_sums_and_picks_along_one_very_long_row(size):
 
 
 @pytest.mark.parametrize("axis", [0, 1])
-@pytest.mark.parametrize("name", CALLS)
+@each_call_by_rows
 def test_small_views_with_huge_strides(name, axis, place):
     xp = np if place == "cpu" else pytest.importorskip("cupy")
 
     def spread(values):
         """A copy whose cells along `axis` span more than 2**32 elements. Few pages are touched."""
+        if values.ndim == 1:
+            return values
         first = values.ndim - 2
         strides = [values.itemsize] * values.ndim
         strides[first + axis] *= 2**32 // max(values.shape[first + axis] - 1, 1) + 100

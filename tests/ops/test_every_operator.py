@@ -10,10 +10,6 @@ from tests.support.memory import ARRANGEMENTS
 each_case = pytest.mark.parametrize("case", cases.ALL, ids=lambda case: case.name)
 
 
-def first_sample(case, dtype="f4"):
-    return next(iter(case.samples(np.dtype(dtype))))
-
-
 def check(case, sample, actual):
     try:
         case.compare(actual, sample(case.reference))
@@ -46,7 +42,7 @@ def test_inputs_may_lie_in_any_way_and_are_left_alone(case, arrangement, dtype, 
         inputs.append((device.place(values, arrangement), values))
         return inputs[-1][0].array
 
-    for sample in case.samples(np.dtype(dtype)):
+    for sample in case.samples(case.dtype_like(dtype)):
         check(case, sample, device.download(sample(case.function, put)))
     for placed, values in inputs:
         assert_same_bits(placed.read(), values)
@@ -56,7 +52,7 @@ def test_inputs_may_lie_in_any_way_and_are_left_alone(case, arrangement, dtype, 
 @pytest.mark.parametrize("arrangement", ARRANGEMENTS)
 @pytest.mark.parametrize("dtype", ["f2", "f8"])
 def test_out_may_lie_in_any_way_and_nothing_else_is_written(case, arrangement, dtype, device):
-    for sample in case.samples(np.dtype(dtype)):
+    for sample in case.samples(case.dtype_like(dtype)):
         out = device.place(unwritten(case, sample), arrangement)
         assert sample(case.function, device.put, out=out.array) is out.array
         check(case, sample, out.read())
@@ -64,14 +60,14 @@ def test_out_may_lie_in_any_way_and_nothing_else_is_written(case, arrangement, d
 
 @each_case
 def test_result_is_of_the_inputs_kind(case, library):
-    for sample in case.samples(np.dtype("f4")):
+    for sample in case.samples(case.dtype_like("f4")):
         for _ in range(2):  # a repeated call takes a shorter path
             check(case, sample, library.get(sample(case.function, library.put)))
 
 
 @each_case
 def test_out_of_each_kind(case, library):
-    sample = first_sample(case)
+    sample = case.first_sample()
     for _ in range(2):
         out = library.put(unwritten(case, sample))
         if library.writable:
@@ -85,7 +81,7 @@ def test_out_of_each_kind(case, library):
 @each_case
 @pytest.mark.parametrize("arrangement", ARRANGEMENTS)
 def test_result_keeps_a_dense_order_and_is_otherwise_c_ordered(case, arrangement, device):
-    sample = first_sample(case)
+    sample = case.first_sample()
     result = device.download(sample(case.function, lambda x: device.put(x, arrangement)))
     kept = arrangement if case.keeps_order and arrangement in ("fortran", "permuted") else "dense"
     assert result.strides == device.place(result, kept).strides
@@ -106,12 +102,12 @@ def test_bad_arguments_are_named(case, sample, error, pattern, device):
     [
         (lambda right: right[1:], ValueError, r"out\S* has shape"),
         (lambda right: right[None], ValueError, r"out\S* has shape"),
-        (lambda right: right.view("i4"), TypeError, r"out\S* has dtype int32"),
-        (lambda right: right.view(">f4"), TypeError, r"out\S* has dtype >f4"),
+        (lambda right: np.ones(right.shape, "u4"), TypeError, r"out\S* has dtype uint32"),
+        (lambda right: np.ones(right.shape, ">f4"), TypeError, r"out\S* has dtype >f4"),
     ],
 )
 def test_unfit_out_is_refused_and_left_alone(case, spoil, error, pattern, device):
-    sample = first_sample(case)
+    sample = case.first_sample()
     before = spoil(unwritten(case, sample))
     out = device.place(before)
     with pytest.raises(error, match=pattern):
@@ -121,11 +117,12 @@ def test_unfit_out_is_refused_and_left_alone(case, spoil, error, pattern, device
 
 @each_case
 def test_out_must_be_a_writable_array_of_separate_cells(case):
-    sample = first_sample(case)
+    sample = case.first_sample()
     out = unwritten(case, sample).copy()
     sample(case.function, out=out)
+    overlapping = np.lib.stride_tricks.as_strided(out, strides=(out.itemsize,) * out.ndim)
     with pytest.raises(ValueError, match="may overlap itself"):
-        sample(case.function, out=np.lib.stride_tricks.as_strided(out, strides=(4,) * out.ndim))
+        sample(case.function, out=overlapping)
     with pytest.raises(TypeError, match="must be an array, not list"):
         sample(case.function, out=out.tolist())
     out.flags.writeable = False
@@ -136,10 +133,10 @@ def test_out_must_be_a_writable_array_of_separate_cells(case):
 @each_case
 def test_stream_is_refused_with_host_arrays(case):
     with pytest.raises(ValueError, match=r"stream was given, but \S+ is on the CPU"):
-        first_sample(case)(case.function, stream=0)
+        case.first_sample()(case.function, stream=0)
 
 
 @each_case
 def test_object_arrays_are_refused(case):
     with pytest.raises(TypeError, match="has dtype object"):
-        first_sample(case)(case.function, lambda x: np.full(x.shape, None))
+        case.first_sample()(case.function, lambda x: np.full(x.shape, None))

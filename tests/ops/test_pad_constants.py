@@ -5,7 +5,7 @@ import pytest
 
 import pyops
 from tests.cases.pad import reference
-from tests.cases.pad_to import batch_reference
+from tests.cases.pad_batch import reference as batch_reference
 from tests.support.data import assert_same_bits, random_bits
 
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import pyops
-from tests.cases.pad_computed import INTEGER_DTYPES, STATISTICS, numbers, reference
+from tests.cases.pad_computed import STATISTICS, numbers, reference
+from tests.cases.record import INTEGER_DTYPES
 from tests.support.data import assert_close, assert_same_bits, random_numbers
 from tests.support.threads import assert_repeatable
 

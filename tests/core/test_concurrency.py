@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import pyops
-from tests.support.calls import CALLS, random_arrays
+from tests.cases import CALLS, calls_of
+from tests.support.arrays import random_arrays
 from tests.support.data import assert_same_bits
 from tests.support.process import run_python
 from tests.support.threads import using_threads
@@ -54,7 +55,7 @@ def test_many_threads_each_on_a_stream_of_its_own():
         list(pool.map(run, range(16)))
 
 
-@pytest.mark.parametrize("name", CALLS)
+@pytest.mark.parametrize("name", calls_of(lambda case: "rows" in case.repeats_in))
 def test_the_gil_is_released_during_large_work(name):
     arrays = random_arrays((2000, 1000))
     out = CALLS[name](arrays)
@@ -76,7 +77,8 @@ def test_the_gil_is_released_during_large_work(name):
 
 FORKING = """
 import os, signal, threading, warnings, numpy as np, pyops
-from tests.support.calls import CALLS, random_arrays
+from tests.cases import CALLS
+from tests.support.arrays import random_arrays
 warnings.simplefilter("ignore", DeprecationWarning)
 arrays = random_arrays((300, 1001))
 expected = [call(arrays).tobytes() for call in CALLS.values()]
@@ -169,7 +171,8 @@ assert pyops.flip(pyops.cuda.to_device([1, 2])).numpy().tolist() == [2, 1]
 def test_exit_while_arrays_live_and_threads_work(place):
     program = f"""
         import atexit, threading, pyops
-        from tests.support.calls import CALLS, random_arrays
+        from tests.cases import CALLS
+        from tests.support.arrays import random_arrays
         arrays, keywords = random_arrays((300, 1001)), {{}}
         if "{place}" == "cuda":
             arrays, keywords = arrays.map(pyops.cuda.to_device), {{"stream": pyops.cuda.Stream()}}

@@ -5,9 +5,9 @@ import pytest
 
 import pyops
 from tests.cases.lrn import Exact
+from tests.kernels.test_lrn_layouts import assert_within, check
 from tests.support.data import assert_close, random_numbers
 from tests.support.gradients import numeric_gradient
-from tests.test_lrn_layouts import assert_within, check
 
 
 @pytest.mark.parametrize(

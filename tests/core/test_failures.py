@@ -9,13 +9,15 @@ import pytest
 
 import pyops
 from pyops._native import library
-from tests.support.calls import CALLS, random_arrays
+from tests.cases import CALLS
+from tests.support.arrays import random_arrays
 from tests.support.memory import Interface
 from tests.support.process import ROOT, run_python
 
 CAPPED = """
 import resource, numpy as np, pyops
-from tests.support.calls import CALLS, random_arrays
+from tests.cases import CALLS
+from tests.support.arrays import random_arrays
 
 def cap(more_bytes):
     # The cap on processor time stands for "at once": a plan that walked the cells would pass it.
@@ -39,7 +41,7 @@ def test_an_absurd_result_is_refused_at_once(module):
 import {module} as xp
 small = random_arrays((1, 8)).map(xp.asarray)
 expected = [call(small).tolist() for call in CALLS.values()]
-vast = small.map(lambda a: xp.broadcast_to(a, (2**40, 8)))
+vast = small.map(lambda a: xp.broadcast_to(a, (2**40, *a.shape[1:])))
 cap(256 << 20)
 for call, right in zip(CALLS.values(), expected):
     assert outcome(lambda: call(vast)) == "MemoryError"
@@ -83,7 +85,7 @@ print(*map(outcome, calls[:3]))
 def test_a_result_that_no_device_holds(module):
     xp = pytest.importorskip("torch" if module == "torch" else "cupy")
     small = random_arrays((1, 8)).map(lambda a: xp.from_dlpack(pyops.cuda.to_device(a)))
-    vast = small.map(lambda a: xp.broadcast_to(a, (2**36, 8)))
+    vast = small.map(lambda a: xp.broadcast_to(a, (2**36, *a.shape[1:])))
     if module == "pyops":
         vast = vast.map(Interface)
         vast.x.shape = 2**36, 8
@@ -119,7 +121,8 @@ def import_error(tmp_path, library_source):
         compile_library(library_source, package / "lib/libpyops.so")
     program = f"""
         import os, sys, numpy
-        sys.path = [{str(tmp_path)!r}, *(p for p in sys.path if not os.path.isdir(p + "/pyops"))]
+        others = [p for p in sys.path if not os.path.isdir(os.path.join(p, "pyops"))]
+        sys.path = [{str(tmp_path)!r}, *others]
         try:
             import pyops
         except ImportError as error:

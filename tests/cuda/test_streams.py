@@ -5,7 +5,8 @@ import pytest
 
 import pyops
 from pyops import cuda
-from tests.support.calls import CALLS, random_arrays
+from tests.cases import CALLS
+from tests.support.arrays import random_arrays
 from tests.support.libraries import DLPack
 from tests.support.memory import Interface
 

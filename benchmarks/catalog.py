@@ -1,0 +1,35 @@
+"""The benchmark's rows, and their workloads, which the operators' records in tests/cases hold."""
+
+import fnmatch
+import importlib
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from benchmarks.machines import Machine
+from benchmarks.workload import Case, Workload
+
+# By name, since the tests have no annotations for mypy to follow.
+_records = importlib.import_module("tests.cases")
+
+_FILES = [Path(__file__).with_name(name) for name in ("benchmark-cases.json", "batch-cases.json")]
+
+
+def chosen_cases(filters: Sequence[str], path: Path | None = None) -> list[Case]:
+    """The rows whose names match a glob pattern: those of `path`, or else all."""
+    cases = [case for file in ([path] if path else _FILES) for case in json.loads(file.read_text())]
+    return [
+        case
+        for case in cases + ([] if path else _records.ROWS)
+        if case["op"] in _records.WORKLOADS
+        and any(fnmatch.fnmatch(case["name"], pattern) for pattern in filters)
+    ]
+
+
+def workload(case: Case, machine: Machine) -> Workload:
+    """On a CPU a key such as "cpu_to" replaces its namesake."""
+    on_cpu = {key.removeprefix("cpu_"): case[key] for key in case if key.startswith("cpu_")}
+    work: Workload = _records.WORKLOADS[case["op"]](
+        case | ({} if machine.on_cuda else on_cpu), machine
+    )
+    return work

@@ -1,0 +1,98 @@
+import numpy as np
+
+import pyops
+from benchmarks.workload import Workload, on_host
+from tests.cases import pad, pad_to
+from tests.cases.record import MOVED_DTYPES, Case, Operand, Sample
+from tests.support.data import as_bytes, random_bits
+
+
+def reference(*arrays, shape=None, constant=None, axes=None, multiple_of=1, **options):
+    axes = list(range(arrays[0].ndim) if axes is None else np.atleast_1d(axes))
+    lengths = []
+    for axis, n, step in zip(
+        axes,
+        pad_to.per_axis(shape, len(axes)),
+        pad_to.per_axis(multiple_of, len(axes)),
+        strict=True,
+    ):
+        n = max(x.shape[axis] for x in arrays) if n is None else n
+        lengths.append(-(-n // step) * step)
+    constants = constant if np.ndim(constant) > arrays[0].ndim else [constant] * len(arrays)
+    padded = [
+        as_bytes(pad_to.reference(x, lengths, constant=value, axes=axes, **options))
+        for x, value in zip(arrays, constants, strict=True)
+    ]
+    return np.stack(padded).view(arrays[0].dtype)
+
+
+def pad_batch(*arrays, **options):
+    """The generic tests put positional arrays on the device."""
+    return pyops.pad_batch(arrays, **options)
+
+
+def samples(dtype):
+    def arrays(*shapes):
+        return [random_bits(shape, dtype, seed) for seed, shape in enumerate(shapes)]
+
+    images = arrays((3, 4, 5), (7, 2, 5), (1, 9, 5))
+    value = pad.constant_for(dtype)
+    for mode in pad.MODES:
+        yield Sample(*images, mode=mode, side="center")
+        yield Sample(*arrays(1, 40, 7, 2), mode=mode, side="before", multiple_of=16)
+    yield Sample(*images, shape=(4, None), constant=value, axes=(0, 1), multiple_of=(1, 4))
+    yield Sample(
+        *images, mode=["wrap", "constant", "edge"], shape=6, side=["after", "before", "center"]
+    )
+    yield Sample(*images, constant=random_bits(5, dtype))
+    yield Sample(*images, constant=random_bits((3, 1, 9, 1), dtype))
+    yield Sample(*images, constant=Operand(random_bits((3, 1, 1, 5), dtype), has_gradient=True))
+    yield Sample(*arrays((2, 16), (0, 16), (5, 16)), constant=value)
+    yield Sample(*arrays((0, 3), (2, 0)), constant=value)
+    yield Sample(*arrays(0, 0))
+    yield Sample(*arrays((), ()))
+    yield Sample(*arrays(5))
+
+
+def workload(row, machine):
+    shortest, longest = row["lengths"]
+    lengths = np.random.default_rng(0).integers(shortest, longest + 1, row["count"])
+
+    def stacked(*arrays):
+        return np.stack([np.pad(a, (0, lengths.max() - len(a))) for a in arrays])
+
+    return Workload(
+        inputs=[machine.indices([n], 50_000) for n in lengths.tolist()],
+        ours=lambda *arrays, out=None: pyops.pad_batch(arrays, out=out),
+        reference=on_host(stacked),
+        with_torch=lambda torch, *arrays: torch.nn.utils.rnn.pad_sequence(arrays, batch_first=True),
+    )
+
+
+_X = random_bits((2, 3), "f4")
+
+CASES = [
+    Case(
+        function=pad_batch,
+        reference=reference,
+        dtypes=MOVED_DTYPES,
+        samples=samples,
+        errors=[
+            (Sample(), ValueError, "arrays is empty"),
+            (Sample(_X, _X, _X[0]), ValueError, r"arrays\[2\] has rank 1, but arrays\[0\] has 2"),
+            (Sample(_X, _X.view("i4")), TypeError, r"arrays\[1\] has dtype int32"),
+            (Sample(_X, _X.T, axes=0), ValueError, r"arrays\[1\] has length 2 on axis 1"),
+            (Sample(_X, multiple_of=0), ValueError, "multiple_of is 0"),
+            (Sample(_X, shape=2**70), ValueError, "too large"),
+            (Sample(_X, _X[:0], mode="edge"), ValueError, r"arrays\[1\]: can't extend empty axis"),
+            (Sample(_X, mode="mean"), ValueError, "mode 'mean' is not supported here"),
+        ],
+        keeps_order=False,
+        calls={
+            "pad_batch": lambda a, **k: pyops.pad_batch(
+                [a.x], a.shape[-1] + 3, "wrap", axes=-1, **k
+            )
+        },
+        workloads={"pad_batch": workload},
+    ),
+]
