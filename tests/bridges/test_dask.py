@@ -127,7 +127,7 @@ def test_only_the_operators_own_axis_is_rechunked():
         (lambda x: pyops.pad(x, 1, "edge", 3), ValueError, "constant is 3"),
         (lambda x: pyops.pad_grad(x, 1), TypeError, "grad is a Dask collection"),
         (lambda x: pyops.pad_batch([x, x]), TypeError, "is a Dask collection"),
-        (lambda x: pyops.fill_halo(x, 1), TypeError, "a must be an array"),
+        (lambda x: pyops.fill_halo(x, 1), TypeError, "a is a Dask"),
         (lambda x: pyops.where_grad(np.ones((4, 4)), x), TypeError, "condition is a Dask"),
         (lambda x: pyops.index_sample_grad(x, x.astype(int), (4, 4)), TypeError, "Dask collection"),
         (

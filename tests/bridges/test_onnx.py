@@ -60,3 +60,16 @@ def test_what_those_tests_leave_out():
     assert run_node("GatherElements", [x, np.array([[2, 0]])], axis=1).tolist() == [[3, 1]]
     normalised = run_node("LRN", [x[:1, :, None]], size=2, alpha=2.0, beta=1.0)
     np.testing.assert_allclose(normalised.ravel(), [1 / 6, 1 / 7, 0.3], 1e-6)
+
+
+@pytest.mark.parametrize("dtype", [object, str])
+def test_string_tensors(dtype):
+    words, others = np.array(["a", "cat"], dtype), np.array(["elephants", ""], dtype)
+    for result, expected in [
+        (run_node("Where", [np.array([False, True]), words, others]), ["elephants", "cat"]),
+        (run_node("GatherElements", [words, np.array([1, 1, 0])]), ["cat", "cat", "a"]),
+        (run_node("Pad", [words, np.array([1, 0])]), ["", "a", "cat"]),
+        (run_node("Pad", [words, np.array([0, 1])], mode="edge"), ["a", "cat", "cat"]),
+        (run_node("Pad", [words, np.array([0, 1]), np.array("[PAD]", dtype)]), [*words, "[PAD]"]),
+    ]:
+        assert result.tolist() == expected

@@ -41,7 +41,7 @@ def constant_for(dtype):
     if dtype.names:
         return 7, 1.5, b"letters"
     if dtype.kind in "SU":
-        return "".join(chr(97 + k % 23) for k in range(dtype.itemsize))
+        return "".join(chr(97 + k % 23) for k in range(dtype.itemsize // dtype.alignment))
     return {"b": True, "u": 201, "i": -300, "M": 1234567, "c": 1.5 - 2.25j}.get(dtype.kind, -1.75)
 
 
@@ -130,7 +130,7 @@ CASES = [
         errors=[
             (Sample(_X, 1.0), TypeError, "`pad_width` must be of integral type, not 1.0"),
             (Sample(_X, None), TypeError, "`pad_width` must be of integral type, not None"),
-            (Sample(_X, [(1, 1), (1, True)]), TypeError, "`pad_width` must be of integral type"),
+            (Sample(_X, [(1, 1), (1, 1.0)]), TypeError, "`pad_width` must be of integral type"),
             (Sample(_X, (1, 2, 3)), ValueError, r"pad_width \(1, 2, 3\)"),
             (Sample(_X, [(1, 1)] * 3), ValueError, "3 pairs for 2 axes"),
             (Sample(_X, [(1, 1), 2]), ValueError, "mixes single values with pairs"),

@@ -80,7 +80,7 @@ CASES = [
         errors=[
             (Sample(), ValueError, "arrays is empty"),
             (Sample(_X, _X, _X[0]), ValueError, r"arrays\[2\] has rank 1, but arrays\[0\] has 2"),
-            (Sample(_X, _X.view("i4")), TypeError, r"arrays\[1\] has dtype int32"),
+            (Sample(_X, _X.view("i4").astype("M8[s]")), TypeError, "datetime64"),
             (Sample(_X, _X.T, axes=0), ValueError, r"arrays\[1\] has length 2 on axis 1"),
             (Sample(_X, multiple_of=0), ValueError, "multiple_of is 0"),
             (Sample(_X, shape=2**70), ValueError, "too large"),
