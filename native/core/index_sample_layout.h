@@ -14,11 +14,16 @@ struct IndexRule {
   static constexpr int64_t kBad = -2;   // likewise, and the call fails
 
   int64_t extent;
-  int64_t from_end;  // what a negative index is moved by: 0 if the indices are unsigned
+  int64_t from_end;  // what a negative index is moved by: 0 if they are unsigned or clipped
   int64_t ignored;
   int32_t ignores;
   int32_t size;  // of an index: 4 or 8 bytes
   IndexMode mode;
+  int32_t is_signed;
+
+  bool can_fail() const {
+    return mode == IndexMode::raise || (mode != IndexMode::fill && extent == 0);
+  }
 
   PYOPS_INLINE int64_t slot_of(int64_t index) const {
     const int64_t slot = index + (index < 0 ? from_end : 0);
@@ -34,12 +39,16 @@ struct IndexRule {
 
  private:
   PYOPS_OUTLINE int64_t moved_inside(int64_t index) const {
-    const bool below = index < 0 && from_end != 0;
+    const bool below = index < 0 && is_signed;
     if (mode == IndexMode::clip) return below ? 0 : extent - 1;
     const int64_t rest = static_cast<uint64_t>(below ? ~index : index) % extent;
     return below ? extent - 1 - rest : rest;
   }
 };
+
+// The kernels of both directions take this operand too: an int to set on meeting a bad index, or
+// null.
+constexpr int kBadFlagOperand = 4;
 
 // The operands are the result, the indices, slot 0 of x, and the fill value.
 struct IndexSampleLayout {

@@ -7,8 +7,10 @@
 
 #include "core/elementwise_layout.h"
 #include "core/functors.h"
-#include "cpu/elementwise/elementwise.h"
-#include "cuda/elementwise/elementwise.h"
+#include "cpu/elementwise/plan.h"
+#include "cuda/elementwise/plan.h"
+#include "ops/back_ends.h"
+#include "ops/record.h"
 
 namespace pyops {
 namespace {
@@ -51,25 +53,35 @@ int find_instance(const char* name, const std::vector<ArrayLayout>& layouts) {
   fail(Status::type, name, " cannot make dtype ", layouts[0].dtype.name(), " from ", inputs);
 }
 
-class ElementwiseKernel final : public Kernel {
+KernelPointer instance_kernel(int instance, const std::vector<ArrayLayout>& layouts) {
+  return on_both(
+      ElementwiseLayout(layouts),
+      [instance](const auto& layout) { return cpu::plan_elementwise(instance, layout); },
+      [instance](const auto& layout) { return cuda::plan_elementwise(instance, layout); });
+}
+
+// The magnitude of a bool is where(x, 1, 0), since any byte but 0 is true.
+class TruthKernel final : public Kernel {
  public:
-  ElementwiseKernel(int instance, const std::vector<ArrayLayout>& layouts)
-      : instance_(instance), layout_(layouts) {
-    if constexpr (cuda::kBuilt) cuda_ = cuda::plan_elementwise(instance, layout_);
+  explicit TruthKernel(std::vector<ArrayLayout> layouts) {
+    layouts.resize(4, {{}, {}, {}, true});
+    for (ArrayLayout& layout : layouts) layout.dtype = dtype_of<uint8_t>();
+    where_ = elementwise_kernel("where", layouts);
   }
 
-  void run(char* const* operands, const Context& context) const override {
-    if (context.on_cpu()) {
-      cpu::elementwise(instance_, layout_, operands);
-    } else {
-      cuda_->run(operands, context);
-    }
+  void run(char* const* given, const Context& context) const override {
+    alignas(16) char one[16] = {1};
+    alignas(16) char zero[16] = {};
+    char* const operands[] = {given[0], given[1], one, zero};
+    where_->run(operands, context);
+  }
+
+  void add_names(bool on_cpu, KernelNames& names) const override {
+    where_->add_names(on_cpu, names);
   }
 
  private:
-  int instance_;
-  ElementwiseLayout layout_;
-  std::unique_ptr<const cuda::Launcher> cuda_;
+  KernelPointer where_;
 };
 
 struct NamedLayout {
@@ -77,28 +89,39 @@ struct NamedLayout {
   const pyops_layout* layout;
 };
 
-std::unique_ptr<pyops_plan> plan_elementwise(const std::string& name,
-                                             const std::vector<NamedLayout>& arrays) {
+PlanPointer plan_elementwise(const std::string& name, const std::vector<NamedLayout>& arrays) {
   std::vector<ArrayLayout> layouts;
   for (const NamedLayout& array : arrays)
     layouts.push_back(checked_layout(array.layout, array.name));
-  const int instance = find_instance(name.c_str(), layouts);
+  const auto is_bool = [](const ArrayLayout& layout) { return layout.dtype.kind == Kind::boolean; };
+  const bool is_truth =
+      name == "abs" && layouts.size() == 2 && is_bool(layouts[0]) && is_bool(layouts[1]);
+  const int instance = is_truth ? -1 : find_instance(name.c_str(), layouts);
   std::vector<Operand> operands;
   for (size_t k = 0; k < arrays.size(); ++k) {
-    operands.push_back({arrays[k].name, layouts[k], instances()[instance].dtypes[k]});
+    const DType wanted = is_truth ? layouts[k].dtype : instances()[instance].dtypes[k];
+    operands.push_back({arrays[k].name, layouts[k], wanted});
   }
   operands[0].role = Operand::result_in_place;
   require_broadcast(operands);
-  return std::make_unique<TypedPlan>(name, operands, [instance](const auto& staged) {
-    return std::make_unique<ElementwiseKernel>(instance, staged);
+  return std::make_unique<TypedPlan>(name, operands, [=](const auto& staged) -> KernelPointer {
+    if (is_truth) return std::make_unique<TruthKernel>(staged);
+    return instance_kernel(instance, staged);
   });
 }
 
+// Reaches any functor by its name.
+const RecordReader kElementwiseReader("elementwise", [](Record& record) {
+  const std::string name(record.text());
+  std::vector<NamedLayout> arrays{{"out", record.layout()}};
+  while (!record.at_end()) arrays.push_back({"an input", record.layout()});
+  return plan_elementwise(name, arrays);
+});
+
 }  // namespace
 
-std::unique_ptr<Kernel> elementwise_kernel(const char* name,
-                                           const std::vector<ArrayLayout>& layouts) {
-  return std::make_unique<ElementwiseKernel>(find_instance(name, layouts), layouts);
+KernelPointer elementwise_kernel(const char* name, const std::vector<ArrayLayout>& layouts) {
+  return instance_kernel(find_instance(name, layouts), layouts);
 }
 
 void require_broadcast(const std::vector<Operand>& operands) {
@@ -113,19 +136,6 @@ void require_broadcast(const std::vector<Operand>& operands) {
 }  // namespace pyops
 
 using namespace pyops;
-
-// Lets Python reach any functor by its name. Inputs that the functor does not have are null.
-PYOPS_PRIVATE_API pyops_status pyops_private_elementwise_plan(
-    const char* name, const pyops_layout* out, const pyops_layout* first,
-    const pyops_layout* second, const pyops_layout* third, pyops_plan** plan) {
-  return create_plan(plan, [&] {
-    std::vector<NamedLayout> arrays{{"out", out}};
-    for (const pyops_layout* input : {first, second, third}) {
-      if (input != nullptr) arrays.push_back({"an input", input});
-    }
-    return plan_elementwise(name, arrays);
-  });
-}
 
 pyops_status pyops_abs_plan(const pyops_layout* x, const pyops_layout* out, pyops_plan** plan) {
   return create_plan(plan, [&] { return plan_elementwise("abs", {{"out", out}, {"x", x}}); });

@@ -4,10 +4,12 @@
 #include <cstdlib>
 
 #include "core/index_sample_layout.h"
-#include "cpu/index_sample/index_sample.h"
+#include "cpu/index_sample/plan.h"
 #include "cpu/runtime/cursor.h"
-#include "cuda/index_sample/index_sample.h"
+#include "cuda/index_sample/plan.h"
 #include "cuda/runtime/temporary.h"
+#include "ops/back_ends.h"
+#include "ops/record.h"
 #include "ops/typed_plan.h"
 
 namespace pyops {
@@ -54,15 +56,15 @@ Options checked_options(const pyops_index_options* given, const Operand& slots,
   const int64_t extent = slots.layout.shape[axis];
   const bool is_signed = index.wanted.kind == Kind::integer;
   const bool ignores = given->has_ignore_index && (is_signed || given->ignore_index >= 0);
+  const auto mode = static_cast<IndexMode>(given->mode);
+  const int64_t from_end = is_signed && mode != IndexMode::clip ? extent : 0;
   return {axis,
-          {extent, is_signed ? extent : 0, given->ignore_index, ignores, index.wanted.size,
-           static_cast<IndexMode>(given->mode)},
+          {extent, from_end, given->ignore_index, ignores, index.wanted.size, mode, is_signed},
           !given->allow_atomics};
 }
 
-// Names the first bad index in C order. `index` is in host memory.
-[[noreturn]] void fail_at_bad_index(const Options& options, const ArrayLayout& layout,
-                                    const char* index) {
+// Fails at the first bad index in C order, if there is one. `index` is in host memory.
+void require_good_indices(const Options& options, const ArrayLayout& layout, const char* index) {
   AxisList axes(layout.rank());
   for (int k = 0; k < layout.rank(); ++k) axes[k] = k;
   const Walk walk(layout, axes);
@@ -76,6 +78,7 @@ Options checked_options(const pyops_index_options* given, const Operand& slots,
                            : *reinterpret_cast<const int64_t*>(cell);
     if (rule.slot_of(value) == IndexRule::kBad) break;
   }
+  if (flat == walk.count) return;
   Shape position(layout.rank());
   for (int k = layout.rank() - 1; k >= 0; flat /= layout.shape[k--])
     position[k] = flat % layout.shape[k];
@@ -85,48 +88,79 @@ Options checked_options(const pyops_index_options* given, const Operand& slots,
        " with size ", rule.extent);
 }
 
+// Whether there are indices to check, though no cell is picked or none is added to. As in NumPy,
+// clipping and wrapping to an empty axis fail only if they have to pick.
+bool checks_unused(const Options& options, const ArrayLayout& result, const ArrayLayout& index,
+                   const ArrayLayout& picked) {
+  const bool picks = !picked.span().empty();
+  if (index.count() == 0 || (picks && !result.span().empty())) return false;
+  return picks ? options.rule.can_fail() : options.rule.mode == IndexMode::raise;
+}
+
 // Runs either direction, and turns a bad index into an error.
-template <class Layout>
 class IndexKernel final : public Kernel {
  public:
-  IndexKernel(Layout layout, const Options& options, const ArrayLayout& index, int index_operand,
-              int fill_operand)
-      : layout_(std::move(layout)),
+  // `kernel` is null if the result is empty.
+  IndexKernel(KernelPointer kernel, bool checks_unused, const Options& options,
+              const ArrayLayout& index, int index_operand, int fill_operand)
+      : kernel_(std::move(kernel)),
+        checks_unused_(checks_unused),
         options_(options),
         index_(index),
         index_operand_(index_operand),
-        fill_operand_(fill_operand) {
-    if constexpr (cuda::kBuilt) cuda_ = cuda::plan_indexed(layout_);
-  }
+        fill_operand_(fill_operand) {}
 
   int64_t scratch_size(bool on_cpu) const override {
-    return on_cpu || !cuda_ ? 0 : cuda_->scratch_size();
+    return kernel_ ? kernel_->scratch_size(on_cpu) : 0;
+  }
+
+  void add_names(bool on_cpu, KernelNames& names) const override {
+    if (kernel_) kernel_->add_names(on_cpu, names);
   }
 
   void run(char* const* given, const Context& context) const override {
+    if (checks_unused_) check_on_host(given[index_operand_], context);
+    if (!kernel_) return;
     alignas(16) char zeros[16] = {};
+    int bad = 0;
     char* const operands[] = {given[0], given[1], given[2],
-                              fill_operand_ < 0 ? zeros : given[fill_operand_]};
-    const char* const index = operands[index_operand_];
+                              fill_operand_ < 0 ? zeros : given[fill_operand_],
+                              reinterpret_cast<char*>(&bad)};
     if (context.on_cpu()) {
-      if (!cpu::run_indexed(layout_, operands)) fail_at_bad_index(options_, index_, index);
+      kernel_->run(operands, context);
     } else if constexpr (cuda::kBuilt) {
-      if (cuda::run_indexed(*cuda_, options_.rule, operands, context)) return;
-      const Span span = index_.span();
-      std::vector<char> copy(span.size());
-      cuda::copy_and_wait(copy.data(), index + span.low, span.size(), context);
-      fail_at_bad_index(options_, index_, copy.data() - span.low);
+      bad = !cuda::run_indexed(*kernel_, options_.rule, operands, context);
     }
+    if (!bad) return;
+    check_on_host(given[index_operand_], context);
+    fail(Status::index, "an index was out of bounds, and has changed since");
   }
 
  private:
-  Layout layout_;
+  void check_on_host(const char* index, const Context& context) const {
+    if (context.on_cpu()) return require_good_indices(options_, index_, index);
+    if constexpr (cuda::kBuilt) {
+      const Span span = index_.span();
+      std::vector<char> copy(span.size());
+      cuda::copy_and_wait(copy.data(), index + span.low, span.size(), context);
+      require_good_indices(options_, index_, copy.data() - span.low);
+    }
+  }
+
+  KernelPointer kernel_;
+  bool checks_unused_;
   Options options_;
   ArrayLayout index_;
   int index_operand_;
   int fill_operand_;
-  std::unique_ptr<const cuda::Launcher> cuda_;
 };
+
+template <class Layout>
+KernelPointer indexed_kernel(Layout layout) {
+  return on_both(
+      std::move(layout), [](const auto& own) { return cpu::plan_indexed(own); },
+      [](const auto& own) { return cuda::plan_indexed(own); });
+}
 
 // The layouts are those of out, index, x and perhaps the fill value. Elements move as words.
 IndexSampleLayout index_sample_layout(const std::vector<ArrayLayout>& layouts,
@@ -143,9 +177,8 @@ IndexSampleLayout index_sample_layout(const std::vector<ArrayLayout>& layouts,
           options.rule, layouts[2].strides[options.axis]};
 }
 
-std::unique_ptr<pyops_plan> plan_forward(const pyops_layout* x, const pyops_layout* index,
-                                         const pyops_layout* fill, const pyops_layout* out,
-                                         const pyops_index_options* given) {
+PlanPointer plan_forward(const pyops_layout* x, const pyops_layout* index, const pyops_layout* fill,
+                         const pyops_layout* out, const pyops_index_options* given) {
   const ArrayLayout result = checked_layout(out, "out");
   std::vector<Operand> operands{{"out", result, result.dtype, Operand::result},
                                 index_operand(index),
@@ -159,10 +192,13 @@ std::unique_ptr<pyops_plan> plan_forward(const pyops_layout* x, const pyops_layo
   if (fill != nullptr && fill->rank > 0)
     fail(Status::value, "fill has rank ", fill->rank, "; expected 0");
   const Options options = checked_options(given, operands[2], operands[1], operands[0]);
-  return std::make_unique<TypedPlan>("index_sample", operands, [options](const auto& staged) {
-    return std::make_unique<IndexKernel<IndexSampleLayout>>(
-        index_sample_layout(staged, options), options, staged[1], 1, staged.size() > 3 ? 3 : -1);
-  });
+  const bool checks = checks_unused(options, result, operands[1].layout, result);
+  const auto make = [=](const std::vector<ArrayLayout>& staged) {
+    return std::make_unique<IndexKernel>(
+        checks ? nullptr : indexed_kernel(index_sample_layout(staged, options)), checks, options,
+        staged[1], 1, staged.size() > 3 ? 3 : -1);
+  };
+  return std::make_unique<TypedPlan>("index_sample", operands, make, checks);
 }
 
 // The layouts are those of dx, grad and index. A complex number's parts are two groups.
@@ -188,9 +224,8 @@ IndexSampleGradLayout index_sample_grad_layout(const std::vector<ArrayLayout>& l
           walks(layouts[2].split(layouts[2].dtype, 1).broadcast(grad.shape), summed)};
 }
 
-std::unique_ptr<pyops_plan> plan_gradient(const pyops_layout* grad, const pyops_layout* index,
-                                          const pyops_layout* dx,
-                                          const pyops_index_options* given) {
+PlanPointer plan_gradient(const pyops_layout* grad, const pyops_layout* index,
+                          const pyops_layout* dx, const pyops_index_options* given) {
   const ArrayLayout incoming = checked_layout(grad, "grad");
   const ArrayLayout result = checked_layout(dx, "dx");
   const DType dtype = incoming.dtype.native();
@@ -201,11 +236,32 @@ std::unique_ptr<pyops_plan> plan_gradient(const pyops_layout* grad, const pyops_
   const std::vector<Operand> operands{
       {"dx", result, dtype, Operand::result}, {"grad", incoming, dtype}, index_operand(index)};
   const Options options = checked_options(given, operands[0], operands[2], operands[1]);
-  return std::make_unique<TypedPlan>("index_sample_grad", operands, [options](const auto& staged) {
-    return std::make_unique<IndexKernel<IndexSampleGradLayout>>(
-        index_sample_grad_layout(staged, options), options, staged[2], 2, -1);
-  });
+  const bool checks = checks_unused(options, result, operands[2].layout, incoming);
+  const auto make = [=](const std::vector<ArrayLayout>& staged) {
+    const bool writes = staged[0].count() > 0;
+    return std::make_unique<IndexKernel>(
+        writes ? indexed_kernel(index_sample_grad_layout(staged, options)) : nullptr, checks,
+        options, staged[2], 2, -1);
+  };
+  return std::make_unique<TypedPlan>("index_sample_grad", operands, make, checks);
 }
+
+const RecordReader kIndexSampleReader("index_sample", [](Record& record) {
+  const auto x = record.layout();
+  const auto index = record.layout();
+  const auto fill = record.layout();
+  const auto out = record.layout();
+  const auto options = record.options<pyops_index_options>();
+  return plan_forward(x, index, fill, out, options);
+});
+
+const RecordReader kIndexSampleGradReader("index_sample_grad", [](Record& record) {
+  const auto grad = record.layout();
+  const auto index = record.layout();
+  const auto dx = record.layout();
+  const auto options = record.options<pyops_index_options>();
+  return plan_gradient(grad, index, dx, options);
+});
 
 }  // namespace
 }  // namespace pyops

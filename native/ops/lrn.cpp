@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cpu/lrn/lrn.h"
-#include "cuda/lrn/lrn.h"
+#include "cpu/lrn/plan.h"
+#include "cuda/lrn/plan.h"
+#include "ops/back_ends.h"
+#include "ops/record.h"
 #include "ops/typed_plan.h"
 
 namespace pyops {
@@ -55,19 +57,22 @@ LrnLayout lrn_layout(std::vector<ArrayLayout> arrays, const pyops_lrn_options& o
 class LrnKernel final : public Kernel {
  public:
   explicit LrnKernel(const LrnLayout& layout)
-      : cpu_(layout), has_third_(layout.operand_count() > LrnLayout::kThird) {
-    if constexpr (cuda::kBuilt) cuda_ = cuda::plan_lrn(layout);
-  }
+      : kernel_(
+            on_both(layout, cpu::plan_lrn, [](const auto& own) { return cuda::plan_lrn(own); })),
+        has_third_(layout.operand_count() > LrnLayout::kThird) {}
 
   void run(char* const* given, const Context& context) const override {
     char* const operands[] = {given[0], given[1 + has_third_], has_third_ ? given[1] : nullptr};
-    context.on_cpu() ? cpu_.run(operands) : cuda_->run(operands, context);
+    kernel_->run(operands, context);
+  }
+
+  void add_names(bool on_cpu, KernelNames& names) const override {
+    kernel_->add_names(on_cpu, names);
   }
 
  private:
-  cpu::LrnStream cpu_;
+  KernelPointer kernel_;
   bool has_third_;
-  std::unique_ptr<const cuda::Launcher> cuda_;
 };
 
 Operand float_operand(const char* name, const pyops_layout* given, Operand::Role role) {
@@ -79,8 +84,8 @@ Operand float_operand(const char* name, const pyops_layout* given, Operand::Role
 }
 
 // The result's dtype is the one to compute in.
-std::unique_ptr<pyops_plan> plan_lrn(const char* name, std::vector<Operand> operands,
-                                     const pyops_lrn_options* given, bool backward) {
+PlanPointer plan_lrn(const char* name, std::vector<Operand> operands,
+                     const pyops_lrn_options* given, bool backward) {
   const Shape shape = operands.back().layout.shape;
   const DType dtype = operands[0].wanted;
   for (Operand& operand : operands) {
@@ -100,6 +105,40 @@ std::unique_ptr<pyops_plan> plan_lrn(const char* name, std::vector<Operand> oper
   });
 }
 
+PlanPointer plan_forward(const pyops_layout* x, const pyops_layout* out, const pyops_layout* scale,
+                         const pyops_lrn_options* options) {
+  const Operand input = float_operand("x", x, Operand::input);
+  std::vector<Operand> operands{float_operand("out", out, Operand::result)};
+  if (scale != nullptr) operands.push_back(float_operand("scale", scale, Operand::result));
+  operands.push_back(input);
+  return plan_lrn("lrn", operands, options, false);
+}
+
+PlanPointer plan_gradient(const pyops_layout* grad, const pyops_layout* x, const pyops_layout* dx,
+                          const pyops_lrn_options* options) {
+  return plan_lrn(
+      "lrn_grad",
+      {float_operand("dx", dx, Operand::result), float_operand("grad", grad, Operand::input),
+       float_operand("x", x, Operand::input)},
+      options, true);
+}
+
+const RecordReader kLrnReader("lrn", [](Record& record) {
+  const auto x = record.layout();
+  const auto out = record.layout();
+  const auto scale = record.layout();
+  const auto options = record.options<pyops_lrn_options>();
+  return plan_forward(x, out, scale, options);
+});
+
+const RecordReader kLrnGradReader("lrn_grad", [](Record& record) {
+  const auto grad = record.layout();
+  const auto x = record.layout();
+  const auto dx = record.layout();
+  const auto options = record.options<pyops_lrn_options>();
+  return plan_gradient(grad, x, dx, options);
+});
+
 }  // namespace
 }  // namespace pyops
 
@@ -108,13 +147,7 @@ using namespace pyops;
 pyops_status pyops_lrn_plan(const pyops_layout* x, const pyops_layout* out,
                             const pyops_layout* scale, const pyops_lrn_options* options,
                             pyops_plan** plan) {
-  return create_plan(plan, [&] {
-    const Operand input = float_operand("x", x, Operand::input);
-    std::vector<Operand> operands{float_operand("out", out, Operand::result)};
-    if (scale != nullptr) operands.push_back(float_operand("scale", scale, Operand::result));
-    operands.push_back(input);
-    return plan_lrn("lrn", operands, options, false);
-  });
+  return create_plan(plan, [&] { return plan_forward(x, out, scale, options); });
 }
 
 pyops_status pyops_lrn_run(const pyops_plan* plan, const void* x, void* out, void* scale,
@@ -133,13 +166,7 @@ pyops_status pyops_lrn(const pyops_layout* x_layout, const pyops_layout* out_lay
 pyops_status pyops_lrn_grad_plan(const pyops_layout* grad, const pyops_layout* x,
                                  const pyops_layout* dx, const pyops_lrn_options* options,
                                  pyops_plan** plan) {
-  return create_plan(plan, [&] {
-    return plan_lrn(
-        "lrn_grad",
-        {float_operand("dx", dx, Operand::result), float_operand("grad", grad, Operand::input),
-         float_operand("x", x, Operand::input)},
-        options, true);
-  });
+  return create_plan(plan, [&] { return plan_gradient(grad, x, dx, options); });
 }
 
 pyops_status pyops_lrn_grad_run(const pyops_plan* plan, const void* grad, const void* x, void* dx,

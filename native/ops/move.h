@@ -1,35 +1,25 @@
 #pragma once
 
-#include <memory>
-
-#include "core/context.h"
-#include "cpu/remap/remap.h"
-#include "cuda/remap/remap.h"
-#include "cuda/runtime/devices.h"
+#include "core/kernel.h"
+#include "core/remap_layout.h"
 
 namespace pyops {
 
-// A remap with a non-empty result, planned for both back ends.
+// A remap with a non-empty result, for both back ends.
 class Move {
  public:
-  explicit Move(const RemapLayout& layout) : Move(simplify(layout), 0) {}
+  explicit Move(RemapLayout layout);
 
   // `fill` is one element in host memory, or null for zeros.
   void run(const char* in, const char* fill, char* out, const Context& context) const {
-    if (context.on_cpu()) {
-      cpu_.run(in, fill, out);
-    } else if constexpr (cuda::kBuilt) {
-      cuda::run_remap(*cuda_, in, fill, out, context);
-    }
+    char* const operands[] = {out, const_cast<char*>(in), const_cast<char*>(fill)};
+    kernel_->run(operands, context);
   }
+
+  void add_names(bool on_cpu, KernelNames& names) const { kernel_->add_names(on_cpu, names); }
 
  private:
-  Move(const RemapLayout& simplified, int) : cpu_(simplified) {
-    if constexpr (cuda::kBuilt) cuda_ = cuda::plan_remap(simplified);
-  }
-
-  cpu::Remap cpu_;
-  std::shared_ptr<const cuda::Remap> cuda_;
+  KernelPointer kernel_;
 };
 
 }  // namespace pyops

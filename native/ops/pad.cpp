@@ -6,6 +6,7 @@
 #include "ops/move.h"
 #include "ops/pad_computed.h"
 #include "ops/pad_constant.h"
+#include "ops/record.h"
 
 namespace pyops {
 namespace {
@@ -31,18 +32,22 @@ class IndexPad final : public Kernel {
 
   void run(char* const* operands, const Context& context) const override {
     char* const out = operands[0];
-    for (const Move& copy : copies_) {
-      copy.run(operands[source_operand_], constant_.fill(), out, context);
-    }
+    const char* const given = operands[source_operand_ + 1];
+    const char* const fill = constant_.fill(given);
+    for (const Move& copy : copies_) copy.run(operands[source_operand_], fill, out, context);
     if (boxes_.empty()) return;
     std::optional<cuda::TemporaryMemory> memory;
-    const char* const array = constant_.argument()          ? operands[source_operand_ + 1]
-                              : constant_.strides().empty() ? nullptr
-                                                            : constant_.kept(context, memory);
+    const char* const array = constant_.strides().empty() ? nullptr
+                              : constant_.argument()      ? given
+                                                          : constant_.kept(context, memory);
     for (const Box& box : boxes_) {
-      const char* const fill = side_values_.empty() ? constant_.fill() : &side_values_[box.value];
-      box.move.run(array, fill, out, context);
+      box.move.run(array, side_values_.empty() ? fill : &side_values_[box.value], out, context);
     }
+  }
+
+  void add_names(bool on_cpu, KernelNames& names) const override {
+    for (const Move& copy : copies_) copy.add_names(on_cpu, names);
+    for (const Box& box : boxes_) box.move.add_names(on_cpu, names);
   }
 
  private:
@@ -64,8 +69,8 @@ Operand moved_operand(const char* name, const ArrayLayout& layout, Operand::Role
   return {name, layout.split(byte, layout.dtype.size), byte, role};
 }
 
-std::unique_ptr<pyops_plan> plan_index_pad(const char* name, const TypedDims& dims,
-                                           const pyops_pad_options& options, bool in_place) {
+PlanPointer plan_index_pad(const char* name, const TypedDims& dims,
+                           const pyops_pad_options& options, bool in_place) {
   const PadConstant constant(options, dims.out);
   std::vector<char> side_values;
   if (const char* const values = static_cast<const char*>(options.constant_values)) {
@@ -73,7 +78,9 @@ std::unique_ptr<pyops_plan> plan_index_pad(const char* name, const TypedDims& di
   }
   std::vector<Operand> operands{moved_operand(in_place ? "a" : "out", dims.out, Operand::result)};
   if (!in_place) operands.push_back(moved_operand("x", dims.in, Operand::input));
-  if (constant.argument()) {
+  if (constant.by_value()) {
+    operands.push_back({"constant", *constant.argument(), dims.out.dtype});
+  } else if (constant.argument()) {
     operands.push_back(moved_operand("constant", *constant.argument(), Operand::input));
   }
   return std::make_unique<TypedPlan>(name, operands, [=](const auto&) {
@@ -82,7 +89,7 @@ std::unique_ptr<pyops_plan> plan_index_pad(const char* name, const TypedDims& di
   });
 }
 
-std::unique_ptr<pyops_plan> plan_pad(const TypedDims& dims, const pyops_pad_options& options) {
+PlanPointer plan_pad(const TypedDims& dims, const pyops_pad_options& options) {
   const auto computed = [](const pyops_dim_info& dim) { return dim.mode > PYOPS_MODE_WRAP; };
   if (std::none_of(dims.dims.begin(), dims.dims.end(), computed)) {
     return plan_index_pad("pad", dims, options, false);
@@ -96,8 +103,8 @@ std::unique_ptr<pyops_plan> plan_pad(const TypedDims& dims, const pyops_pad_opti
   });
 }
 
-std::unique_ptr<pyops_plan> plan_halo(const pyops_dim_info* given, int32_t rank, int32_t dtype,
-                                      const pyops_pad_options& options) {
+PlanPointer plan_halo(const pyops_dim_info* given, int32_t rank, int32_t dtype,
+                      const pyops_pad_options& options) {
   require_dims(given, rank, 0);
   std::vector<pyops_dim_info> dims(given, given + rank);
   for (int k = 0; k < rank; ++k) {
@@ -113,6 +120,20 @@ std::unique_ptr<pyops_plan> plan_halo(const pyops_dim_info* given, int32_t rank,
   }
   return plan_index_pad("fill_halo", {dims.data(), rank, dtype, PYOPS_MODE_WRAP}, options, true);
 }
+
+const RecordReader kPadReader("pad", [](Record& record) {
+  const auto dims = record.dims();
+  const auto dtype = record.integer32();
+  const auto options = read_pad_options(record, dims.count, dtype);
+  return plan_pad(TypedDims(dims.data, dims.count, dtype, PYOPS_MODE_SYMMETRIC_ODD), options);
+});
+
+const RecordReader kFillHaloReader("fill_halo", [](Record& record) {
+  const auto dims = record.dims();
+  const auto dtype = record.integer32();
+  const auto options = read_pad_options(record, dims.count, dtype);
+  return plan_halo(dims.data, dims.count, dtype, options);
+});
 
 }  // namespace
 }  // namespace pyops

@@ -6,6 +6,7 @@
 #include "cuda/remap/batch.h"
 #include "ops/dims.h"
 #include "ops/pad_constant.h"
+#include "ops/record.h"
 #include "ops/typed_plan.h"
 
 namespace pyops {
@@ -42,26 +43,33 @@ class BatchPlan final : public pyops_plan {
     }
   }
 
-  // `arrays` holds the result and perhaps the constant, and `values` the inputs' pointers.
   void run(void* const* arrays, const void* values, const Context& context) const override {
+    const bool is_array = constant_.argument() && !constant_.by_value();
+    run(arrays[0], arrays + 1, is_array ? arrays[1 + spans_.size()] : values, context);
+  }
+
+  void add_names(bool, KernelNames&) const override {}
+
+  void run(void* result, const void* const* arrays, const void* given,
+           const Context& context) const {
     const Span out_span = out_.span();
     if (out_span.empty()) return;
-    char* const out = static_cast<char*>(arrays[0]);
+    char* const out = static_cast<char*>(result);
     require_array(out, out_span, "out", context);
     const auto require_input = [&](const char* pointer, Span span, const char* name) {
       require_array(pointer, span, name, context);
       if (!overlap(pointer, span, out, out_span)) return;
       fail(Status::value, "out may overlap ", name, ": their ranges of addresses intersect");
     };
-    require_pointer(values, "arrays");
+    require_pointer(arrays, "arrays");
     std::vector<const char*> inputs(spans_.size());
-    std::memcpy(inputs.data(), values, inputs.size() * sizeof(char*));
+    std::memcpy(inputs.data(), arrays, inputs.size() * sizeof(char*));
     for (size_t k = 0; k < inputs.size(); ++k) require_input(inputs[k], spans_[k], "an array");
 
     std::optional<cuda::TemporaryMemory> memory;
-    const char* constant = constant_.fill();
-    if (constant_.argument()) {
-      constant = static_cast<const char*>(arrays[1]);
+    const char* constant = constant_.fill(static_cast<const char*>(given));
+    if (constant_.argument() && !constant_.by_value()) {
+      constant = static_cast<const char*>(given);
       require_input(constant, constant_.argument()->span(), "constant");
     } else if (!constant_.strides().empty()) {
       constant = constant_.kept(context, memory);
@@ -94,6 +102,18 @@ class BatchPlan final : public pyops_plan {
   std::vector<Span> spans_;
 };
 
+const RecordReader kPadBatchReader("pad_batch", [](Record& record) -> PlanPointer {
+  const auto dims = record.table<pyops_dim_info>();
+  const int64_t count = record.integer32();
+  if (count < 1 || dims.count % count != 0 || dims.count / count > PYOPS_MAX_RANK)
+    record.fail_at("is not the count of arrays");
+  const int64_t rank = dims.count / count;
+  const int32_t dtype = record.integer32();
+  const int64_t batch_stride = record.integer();
+  const auto options = read_pad_options(record, rank, dtype);
+  return std::make_unique<BatchPlan>(dims.data, count, rank, dtype, batch_stride, options);
+});
+
 }  // namespace
 }  // namespace pyops
 
@@ -112,8 +132,7 @@ pyops_status pyops_pad_batch_run(const pyops_plan* plan, const void* const* arra
                                  const void* constant, void* out, const pyops_context* context) {
   return guard([&] {
     const BatchPlan& batch = plan_for<BatchPlan>(plan, "pad_batch");
-    void* const others[] = {out, const_cast<void*>(constant)};
-    batch.run(others, arrays, checked_context(context, batch));
+    batch.run(out, arrays, constant, checked_context(context, batch));
   });
 }
 

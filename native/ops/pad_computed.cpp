@@ -6,11 +6,12 @@
 #include <algorithm>
 #include <variant>
 
-#include "cpu/pad_computed/pad_computed.h"
-#include "cpu/pad_computed/sweep.h"
-#include "cuda/pad_computed/pad_computed.h"
-#include "cuda/remap/remap.h"
-#include "cuda/runtime/devices.h"
+#include "core/boxes.h"
+#include "cpu/pad_computed/plan.h"
+#include "cpu/remap/plan.h"
+#include "cuda/pad_computed/plan.h"
+#include "cuda/remap/plan.h"
+#include "ops/back_ends.h"
 
 namespace pyops {
 namespace {
@@ -172,56 +173,63 @@ cpu::Sweep sweep_of(const TypedDims& dims, const RemapLayout& padded,
   return {padded, dtype, Statistic::Rule(chosen - PYOPS_MODE_MAXIMUM), axes};
 }
 
+// For one back end: a copy, and then the steps.
 class ComputedPad final : public Kernel {
  public:
   ComputedPad(const TypedDims& dims, const RemapLayout& padded,
-              const std::vector<SideOptions>& options)
-      : sweep_(sweep_of(dims, padded, options)),
-        cpu_steps_(steps_after(&sweep_, dims, padded, options)) {
-    if constexpr (cuda::kBuilt) {
-      cuda_copy_ = cuda::plan_remap(simplify(padded));
-      for (const Step& step : steps_after(nullptr, dims, padded, options)) {
-        const auto plan = [&](const auto& work) { return cuda::plan_lines(work, step.lines.walk); };
-        cuda_steps_.push_back({std::visit(plan, step.work), step.lines.offset});
-      }
+              const std::vector<SideOptions>& options, bool on_cpu) {
+    if (on_cpu) {
+      cpu::Sweep sweep = sweep_of(dims, padded, options);
+      add(steps_after(&sweep, dims, padded, options),
+          [](const auto& work, const Walk& lines) { return cpu::plan_lines(work, lines); });
+      bool sweeps = false;
+      for (int k = 0; k < padded.rank(); ++k) sweeps |= sweep.serves(k);
+      copy_ = sweeps ? cpu::plan_sweep(std::move(sweep))
+                     : cpu::plan_remap(simplify(interior_of(padded)));
+    } else if constexpr (cuda::kBuilt) {
+      // This also zeroes the pads, since a GPU writes a dense result faster than its interior.
+      copy_ = cuda::plan_remap(simplify(padded));
+      add(steps_after(nullptr, dims, padded, options),
+          [](const auto& work, const Walk& lines) { return cuda::plan_lines(work, lines); });
     }
   }
 
   int64_t scratch_size(bool on_cpu) const override {
     int64_t bytes = 0;
-    for (const CudaStep& step : cuda_steps_) bytes = std::max(bytes, step.launcher->scratch_size());
-    return on_cpu ? 0 : bytes;
+    for (const Pass& pass : passes_) bytes = std::max(bytes, pass.kernel->scratch_size(on_cpu));
+    return bytes;
   }
 
   void run(char* const* operands, const Context& context) const override {
-    char* const out = operands[0];
-    if (context.on_cpu()) {
-      sweep_.run(operands[1], out);
-      for (const Step& step : cpu_steps_) {
-        const Lines& lines = step.lines;
-        std::visit([&](auto& work) { cpu::run_lines(work, lines.walk, out + lines.offset); },
-                   step.work);
-      }
-    } else if constexpr (cuda::kBuilt) {
-      cuda::run_remap(*cuda_copy_, operands[1], nullptr, out, context);
-      for (const CudaStep& step : cuda_steps_) {
-        char* const first = out + step.offset;
-        step.launcher->run(&first, context);
-      }
+    char* const without_fill[] = {operands[0], operands[1], nullptr};
+    copy_->run(without_fill, context);
+    for (const Pass& pass : passes_) {
+      char* const first = operands[0] + pass.offset;
+      pass.kernel->run(&first, context);
     }
   }
 
+  void add_names(bool on_cpu, KernelNames& names) const override {
+    copy_->add_names(on_cpu, names);
+    for (const Pass& pass : passes_) pass.kernel->add_names(on_cpu, names);
+  }
+
  private:
-  struct CudaStep {
-    std::unique_ptr<const cuda::Launcher> launcher;
+  struct Pass {
+    KernelPointer kernel;
     int64_t offset;
   };
 
-  cpu::Sweep sweep_;
-  std::vector<Step> cpu_steps_;
-  // This also zeroes the pads, since a GPU writes a dense result faster than its interior.
-  std::shared_ptr<const cuda::Remap> cuda_copy_;
-  std::vector<CudaStep> cuda_steps_;
+  template <class Plan>
+  void add(const std::vector<Step>& steps, Plan plan) {
+    for (const Step& step : steps) {
+      const auto plan_work = [&](const auto& work) { return plan(work, step.lines.walk); };
+      passes_.push_back({std::visit(plan_work, step.work), step.lines.offset});
+    }
+  }
+
+  KernelPointer copy_;
+  std::vector<Pass> passes_;
 };
 
 }  // namespace
@@ -251,9 +259,12 @@ std::vector<SideOptions> checked_side_options(const TypedDims& dims,
   return sides;
 }
 
-std::unique_ptr<Kernel> computed_pad(const TypedDims& dims, const RemapLayout& padded,
-                                     const std::vector<SideOptions>& options) {
-  return std::make_unique<ComputedPad>(dims, padded, options);
+KernelPointer computed_pad(const TypedDims& dims, const RemapLayout& padded,
+                           const std::vector<SideOptions>& options) {
+  const auto make = [=](bool on_cpu) {
+    return std::make_unique<ComputedPad>(dims, padded, options, on_cpu);
+  };
+  return std::make_unique<OnDemand<decltype(make)>>(make);
 }
 
 }  // namespace pyops

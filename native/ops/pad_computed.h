@@ -19,7 +19,7 @@ std::vector<SideOptions> checked_side_options(const TypedDims& dims,
                                               const pyops_pad_options& options);
 
 // Its operands are the result and the input.
-std::unique_ptr<Kernel> computed_pad(const TypedDims& dims, const RemapLayout& padded,
-                                     const std::vector<SideOptions>& options);
+KernelPointer computed_pad(const TypedDims& dims, const RemapLayout& padded,
+                           const std::vector<SideOptions>& options);
 
 }  // namespace pyops

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <optional>
 
-#include "cpu/pad_grad/pad_grad.h"
-#include "cuda/pad_grad/pad_grad.h"
+#include "cpu/pad_grad/plan.h"
+#include "cuda/pad_grad/plan.h"
+#include "ops/back_ends.h"
 #include "ops/dims.h"
 #include "ops/move.h"
+#include "ops/record.h"
 #include "ops/typed_plan.h"
 
 namespace pyops {
@@ -21,8 +23,8 @@ class PadGrad final : public Kernel {
     if (!any([](const Axis& axis) { return axis.extent == 0; }) &&
         any([](const Axis& axis) { return axis.padded() && !axis.fills(); })) {
       const PadGradLayout sums(pad, dx.dtype.real_part());
-      cpu_.emplace(sums);
-      if constexpr (cuda::kBuilt) cuda_ = cuda::plan_pad_grad(sums);
+      sums_ = on_both(sums, cpu::plan_pad_grad,
+                      [](const auto& layout) { return cuda::plan_pad_grad(layout); });
       if (sums.count() * sums.dtype.size == dx.count() * dx.dtype.size) return;
     }
     // The opposite widths crop the pads, and give zeros to the cells that were cropped.
@@ -42,17 +44,20 @@ class PadGrad final : public Kernel {
 
   void run(char* const* operands, const Context& context) const override {
     if (crop_) crop_->run(operands[1], nullptr, operands[0], context);
-    if (!cpu_) return;
-    context.on_cpu() ? cpu_->run(operands[0], operands[1]) : cuda_->run(operands, context);
+    if (sums_) sums_->run(operands, context);
+  }
+
+  void add_names(bool on_cpu, KernelNames& names) const override {
+    if (crop_) crop_->add_names(on_cpu, names);
+    if (sums_) sums_->add_names(on_cpu, names);
   }
 
  private:
   std::optional<Move> crop_;
-  std::optional<cpu::PadGrad> cpu_;
-  std::unique_ptr<const cuda::Launcher> cuda_;
+  KernelPointer sums_;
 };
 
-std::unique_ptr<pyops_plan> plan_pad_grad(const TypedDims& dims) {
+PlanPointer plan_pad_grad(const TypedDims& dims) {
   const DType dtype = dims.in.dtype.native();
   if (!dtype.real_part().is_float()) {
     fail(Status::type, "grad has dtype ", dtype.name(), "; expected a float or complex dtype");
@@ -66,6 +71,12 @@ std::unique_ptr<pyops_plan> plan_pad_grad(const TypedDims& dims) {
     return std::make_unique<PadGrad>(dims, staged[0], staged[1]);
   });
 }
+
+const RecordReader kPadGradReader("pad_grad", [](Record& record) {
+  const auto dims = record.dims();
+  const auto dtype = record.integer32();
+  return plan_pad_grad(TypedDims(dims.data, dims.count, dtype, PYOPS_MODE_WRAP));
+});
 
 }  // namespace
 }  // namespace pyops

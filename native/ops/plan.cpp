@@ -1,31 +1,12 @@
 #include "ops/plan.h"
 
-#include <cstring>
-
-#include "core/portable.h"
-
 namespace pyops {
-namespace {
 
 void require_device_number(int32_t device) {
   if (device < PYOPS_CPU) {
     fail(Status::value, "device is ", device, "; expected PYOPS_CPU or a CUDA device's number");
   }
 }
-
-// The head of the record that Python packs for a call; the arrays and the values follow it.
-// ctypes passes one bytes object several times faster than it converts five arguments.
-struct PackedCall {
-  const pyops_plan* plan;
-  int32_t device;
-  uint8_t array_count;
-  uint8_t has_values;
-  // If not 0, each array is the address of an object that holds its pointer at this offset.
-  uint16_t pointer_offset;
-  void* stream;
-};
-
-}  // namespace
 
 Context checked_context(const pyops_context* context, const pyops_plan& plan) {
   if (context == nullptr) return {};
@@ -61,22 +42,5 @@ pyops_status pyops_plan_scratch_size(const pyops_plan* plan, int32_t device, int
     require_pointer(bytes, "bytes");
     require_device_number(device);
     *bytes = plan->scratch_size(device == PYOPS_CPU);
-  });
-}
-
-PYOPS_PRIVATE_API pyops_status pyops_private_run(const char* record) {
-  return guard([&] {
-    PackedCall call;
-    std::memcpy(&call, record, sizeof call);
-    record += sizeof call;
-    void* arrays[UINT8_MAX];
-    for (int k = 0; k < call.array_count; ++k, record += sizeof(void*)) {
-      std::memcpy(&arrays[k], record, sizeof(void*));
-      if (call.pointer_offset != 0) {
-        std::memcpy(&arrays[k], static_cast<char*>(arrays[k]) + call.pointer_offset, sizeof(void*));
-      }
-    }
-    if (!cuda::kBuilt && call.device != PYOPS_CPU) cuda::require_device(call.device);
-    call.plan->run(arrays, call.has_values ? record : nullptr, {call.device, call.stream});
   });
 }

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "core/context.h"
+#include "core/kernel.h"
 #include "core/span.h"
 #include "core/status.h"
 #include "cuda/runtime/devices.h"
@@ -18,9 +18,15 @@ struct pyops_plan {
   virtual void run(void* const* arrays, const void* values, const pyops::Context&) const = 0;
 
   virtual int64_t scratch_size(bool /*on_cpu*/) const { return 0; }
+
+  virtual void add_names(bool on_cpu, pyops::KernelNames& names) const = 0;
 };
 
 namespace pyops {
+
+using PlanPointer = std::unique_ptr<pyops_plan>;
+
+void require_device_number(int32_t device);
 
 // Checks a C caller's context against the plan that is to run in it.
 Context checked_context(const pyops_context* context, const pyops_plan& plan);

@@ -6,6 +6,7 @@
 #include "ops/dims.h"
 #include "ops/move.h"
 #include "ops/plan.h"
+#include "ops/record.h"
 
 namespace pyops {
 namespace {
@@ -13,10 +14,10 @@ namespace {
 class RemapPlan final : public pyops_plan {
  public:
   RemapPlan(const pyops_dim_info* dims, int32_t rank, int64_t element_size) {
-    const CheckedRemap remap(dims, rank, element_size);
+    CheckedRemap remap(dims, rank, element_size);
     in_span_ = remap.in_span;
     out_span_ = remap.out_span;
-    if (!out_span_.empty()) move_.emplace(remap.layout);
+    if (!out_span_.empty()) move_.emplace(std::move(remap.layout));
   }
 
   void run(void* const* arrays, const void* fill, const Context& context) const override {
@@ -31,6 +32,10 @@ class RemapPlan final : public pyops_plan {
     move_->run(in, static_cast<const char*>(fill), out, context);
   }
 
+  void add_names(bool on_cpu, KernelNames& names) const override {
+    if (move_) move_->add_names(on_cpu, names);
+  }
+
   void run_for_c(const void* in, const void* fill, void* out, const pyops_context* context) const {
     void* const arrays[] = {out, const_cast<void*>(in)};
     run(arrays, fill, checked_context(context, *this));
@@ -41,6 +46,12 @@ class RemapPlan final : public pyops_plan {
   Span out_span_;
   std::optional<Move> move_;
 };
+
+const RecordReader kRemapReader("remap", [](Record& record) {
+  const auto dims = record.dims();
+  const auto element_size = record.integer();
+  return PlanPointer(std::make_unique<RemapPlan>(dims.data, dims.count, element_size));
+});
 
 }  // namespace
 }  // namespace pyops

@@ -8,13 +8,28 @@
 #include "core/convert.h"
 #include "core/elementwise_layout.h"
 #include "cpu/elementwise/elementwise.h"
-#include "cuda/elementwise/elementwise.h"
+#include "cuda/elementwise/plan.h"
 #include "cuda/runtime/temporary.h"
 
 namespace pyops {
 namespace {
 
 constexpr int64_t kScratchAlignment = 256;
+
+// Without its broadcast axes, which a converted copy need not repeat.
+ArrayLayout distinct_cells(ArrayLayout layout) {
+  for (int k = 0; k < layout.rank(); ++k) {
+    if (layout.strides[k] == 0) layout.shape[k] = std::min<int64_t>(layout.shape[k], 1);
+  }
+  return layout;
+}
+
+bool same_cells(const ArrayLayout& result, const ArrayLayout& input) {
+  return input.dtype.size == result.dtype.size && input.broadcasts_to(result.shape) &&
+         input.broadcast(result.shape).strides == result.broadcast(result.shape).strides;
+}
+
+}  // namespace
 
 DType checked_dtype(int32_t code, const char* name) {
   constexpr DType kNumbers[] = {
@@ -32,21 +47,6 @@ DType checked_dtype(int32_t code, const char* name) {
   dtype.swapped = (code & PYOPS_SWAPPED) != 0 && dtype.size > 1;
   return dtype;
 }
-
-// Without its broadcast axes, which a converted copy need not repeat.
-ArrayLayout distinct_cells(ArrayLayout layout) {
-  for (int k = 0; k < layout.rank(); ++k) {
-    if (layout.strides[k] == 0) layout.shape[k] = std::min<int64_t>(layout.shape[k], 1);
-  }
-  return layout;
-}
-
-bool same_cells(const ArrayLayout& result, const ArrayLayout& input) {
-  return input.dtype.size == result.dtype.size && input.broadcasts_to(result.shape) &&
-         input.broadcast(result.shape).strides == result.broadcast(result.shape).strides;
-}
-
-}  // namespace
 
 ArrayLayout checked_layout(const pyops_layout* layout, const char* name) {
   if (layout == nullptr) fail(Status::value, "the layout of ", name, " is NULL");
@@ -92,7 +92,7 @@ struct TypedPlan::Stages {
 
   std::vector<Copy> copies;
   int64_t copy_bytes = 0;
-  std::unique_ptr<Kernel> kernel;
+  KernelPointer kernel;
 
   // Bit k of `misaligned` says that operand k's pointer is.
   Stages(const TypedPlan& plan, unsigned misaligned) {
@@ -154,11 +154,11 @@ struct TypedPlan::Stages {
 };
 
 TypedPlan::TypedPlan(std::string operator_name, std::vector<Operand> operands,
-                     MakeKernel make_kernel)
+                     MakeKernel make_kernel, bool always_runs)
     : operator_name_(std::move(operator_name)),
       operands_(std::move(operands)),
       make_kernel_(std::move(make_kernel)) {
-  bool writes = false;
+  bool writes = always_runs;
   for (const Operand& operand : operands_) {
     spans_.push_back(operand.layout.span());
     if (operand.role == Operand::input) continue;
@@ -176,13 +176,20 @@ int64_t TypedPlan::scratch_size(bool on_cpu) const {
   return stages_ ? stages_->scratch_size(on_cpu) : 0;
 }
 
+void TypedPlan::add_names(bool on_cpu, KernelNames& names) const {
+  if (stages_) stages_->kernel->add_names(on_cpu, names);
+}
+
 void TypedPlan::run(void* const* arrays, const void* values, const Context& context) const {
   char* pointers[kMaxOperands] = {};
   char* next_value = static_cast<char*>(const_cast<void*>(values));
   for (size_t k = 0; k < operands_.size(); ++k) {
     const ArrayLayout& layout = operands_[k].layout;
-    pointers[k] = layout.by_value ? std::exchange(next_value, next_value + layout.dtype.size)
-                                  : static_cast<char*>(*arrays++);
+    if (!layout.by_value) {
+      pointers[k] = static_cast<char*>(*arrays++);
+    } else if (next_value != nullptr) {
+      pointers[k] = std::exchange(next_value, next_value + layout.dtype.size);
+    }
   }
   run_operands(pointers, context);
 }
@@ -230,6 +237,7 @@ void TypedPlan::run_operands(char** pointers, const Context& context) const {
     const Operand& operand = operands_[k];
     if (operand.layout.by_value) {
       require_pointer(pointers[k], operand.name);
+      if (operand.layout.dtype.size > 16) continue;  // a fill value, which is only moved
       Conversion(operand.layout.dtype, operand.wanted)(values[k], pointers[k]);
       pointers[k] = values[k];
       continue;

@@ -15,7 +15,8 @@
 
 namespace pyops {
 
-// Checks a C caller's layout. `name` is the argument.
+// Check a C caller's dtype and layout. `name` is the argument.
+DType checked_dtype(int32_t code, const char* name);
 ArrayLayout checked_layout(const pyops_layout* layout, const char* name);
 
 struct Operand {
@@ -27,26 +28,22 @@ struct Operand {
   Role role = input;
 };
 
-class Kernel {
- public:
-  virtual ~Kernel() = default;
-  virtual void run(char* const* operands, const Context& context) const = 0;
-  virtual int64_t scratch_size(bool /*on_cpu*/) const { return 0; }
-};
-
 class TypedPlan final : public pyops_plan {
  public:
-  static constexpr int kMaxOperands = 8;
+  static constexpr int kMaxOperands = 12;
 
-  // Takes the operands' layouts, with the dtypes that they want. Some result is not empty.
-  using MakeKernel = std::function<std::unique_ptr<Kernel>(const std::vector<ArrayLayout>&)>;
+  // Takes the operands' layouts, with the dtypes that they want. Some result is not empty, unless
+  // the plan `always_runs`, as one has to that checks its inputs' values.
+  using MakeKernel = std::function<KernelPointer(const std::vector<ArrayLayout>&)>;
 
   // The results come first.
-  TypedPlan(std::string operator_name, std::vector<Operand> operands, MakeKernel make_kernel);
+  TypedPlan(std::string operator_name, std::vector<Operand> operands, MakeKernel make_kernel,
+            bool always_runs = false);
   ~TypedPlan() override;
 
   void run(void* const* arrays, const void* values, const Context& context) const override;
   int64_t scratch_size(bool on_cpu) const override;
+  void add_names(bool on_cpu, KernelNames& names) const override;
 
   // The body of an operator's C function that runs a plan. Pointers are named as the operands are.
   struct Named {

@@ -4,11 +4,13 @@
 #include <optional>
 
 #include "core/where_grad_layout.h"
+#include "cpu/where_grad/plan.h"
 #include "cpu/where_grad/tuning.h"
-#include "cpu/where_grad/where_grad.h"
-#include "cuda/elementwise/elementwise.h"
-#include "cuda/where_grad/where_grad.h"
+#include "cuda/elementwise/plan.h"
+#include "cuda/where_grad/plan.h"
+#include "ops/back_ends.h"
 #include "ops/elementwise.h"
+#include "ops/record.h"
 
 namespace pyops {
 namespace {
@@ -30,8 +32,8 @@ Operand converted_operand(const char* name, const pyops_layout* given, const Ope
 }
 
 // Selects whole elements as one or more words, whatever they mean.
-std::unique_ptr<Kernel> select_kernel(const ArrayLayout& out, const ArrayLayout& condition,
-                                      const ArrayLayout& x, const ArrayLayout& y) {
+KernelPointer select_kernel(const ArrayLayout& out, const ArrayLayout& condition,
+                            const ArrayLayout& x, const ArrayLayout& y) {
   const int size = out.dtype.alignment();
   const DType word = size == 16 ? dtype_of<Bytes16>() : DType{Kind::unsigned_integer, false, size};
   const int64_t words = out.dtype.size / size;
@@ -40,8 +42,8 @@ std::unique_ptr<Kernel> select_kernel(const ArrayLayout& out, const ArrayLayout&
                              x.split(word, words), y.split(word, words)});
 }
 
-std::unique_ptr<pyops_plan> plan_where(const pyops_layout* condition, const pyops_layout* x,
-                                       const pyops_layout* y, const pyops_layout* out) {
+PlanPointer plan_where(const pyops_layout* condition, const pyops_layout* x, const pyops_layout* y,
+                       const pyops_layout* out) {
   const ArrayLayout layout = checked_layout(out, "out");
   const Operand result{"out", layout, layout.dtype, Operand::result_in_place};
   const std::vector<Operand> operands{result, condition_operand(condition),
@@ -60,50 +62,26 @@ ArrayLayout reals_of(const ArrayLayout& array) {
 }
 
 // A side that is a sum, and with it the other, if that is whole.
-class SumKernel final : public Kernel {
- public:
-  SumKernel(bool is_x, const ArrayLayout& grad, const ArrayLayout& condition,
-            const ArrayLayout& sums, const ArrayLayout* rest)
-      : is_x_(is_x),
-        layout_(reals_of(sums), reals_of(grad), condition.split(condition.dtype, 1),
-                rest ? std::optional(reals_of(*rest)) : std::nullopt, cpu::kMostFoldBlockCells) {
-    if constexpr (cuda::kBuilt) cuda_ = cuda::plan_where_grad(layout_, is_x);
-  }
-
-  int64_t scratch_size(bool on_cpu) const override {
-    return on_cpu ? cpu::fold_scratch_size(layout_) : cuda_ ? cuda_->scratch_size() : 0;
-  }
-
-  void run(char* const* operands, const Context& context) const override {
-    context.on_cpu() ? cpu::fold(layout_, is_x_, operands, context.scratch)
-                     : cuda_->run(operands, context);
-  }
-
- private:
-  bool is_x_;
-  WhereGradLayout layout_;
-  std::unique_ptr<const cuda::Launcher> cuda_;
-};
+KernelPointer sum_kernel(bool is_x, const ArrayLayout& grad, const ArrayLayout& condition,
+                         const ArrayLayout& sums, const ArrayLayout* rest) {
+  return on_both(
+      WhereGradLayout(reals_of(sums), reals_of(grad), condition.split(condition.dtype, 1),
+                      rest ? std::optional(reals_of(*rest)) : std::nullopt,
+                      cpu::kMostFoldBlockCells),
+      [is_x](const auto& layout) { return cpu::plan_where_grad(layout, is_x); },
+      [is_x](const auto& layout) { return cuda::plan_where_grad(layout, is_x); });
+}
 
 // Both sides, whole.
-class SplitKernel final : public Kernel {
- public:
-  SplitKernel(const ArrayLayout& dx, const ArrayLayout& condition, const ArrayLayout& grad,
-              const ArrayLayout& dy)
-      : in_reals_(
-            {reals_of(dx), condition.split(condition.dtype, 1), reals_of(grad), reals_of(dy)}) {
-    if constexpr (cuda::kBuilt)
-      cuda_ = cuda::plan_split(ElementwiseLayout({dx, condition, grad, dy}));
-  }
-
-  void run(char* const* operands, const Context& context) const override {
-    context.on_cpu() ? cpu::split(in_reals_, operands) : cuda_->run(operands, context);
-  }
-
- private:
-  ElementwiseLayout in_reals_;
-  std::unique_ptr<const cuda::Launcher> cuda_;
-};
+KernelPointer split_kernel(const ArrayLayout& dx, const ArrayLayout& condition,
+                           const ArrayLayout& grad, const ArrayLayout& dy) {
+  const auto in_reals = [](const std::vector<ArrayLayout>& all) {
+    return cpu::plan_split(ElementwiseLayout(
+        {reals_of(all[0]), all[1].split(all[1].dtype, 1), reals_of(all[2]), reals_of(all[3])}));
+  };
+  return on_both(std::vector{dx, condition, grad, dy}, in_reals,
+                 [](const auto& all) { return cuda::plan_split(ElementwiseLayout(all)); });
+}
 
 // The operands are one result per side, then grad and the condition. One pass over grad gives both
 // sides, unless both are sums.
@@ -121,13 +99,12 @@ class WhereGradKernel final : public Kernel {
     const auto is_x = [&](int k) { return has_dx && k == 0; };
     for (const int k : summed) {
       const ArrayLayout* const rest = whole == kZero ? nullptr : &layouts[whole];
-      add(std::make_unique<SumKernel>(is_x(k), grad, condition, layouts[k], rest),
-          {g, c, k, whole});
+      add(sum_kernel(is_x(k), grad, condition, layouts[k], rest), {g, c, k, whole});
     }
     if (!summed.empty()) return;
     const ArrayLayout first = layouts[0].broadcast(grad.shape), zero{grad.dtype, {}, {}, true};
     if (sides == 2) {
-      add(std::make_unique<SplitKernel>(first, condition, grad, layouts[1]), {0, c, g, 1});
+      add(split_kernel(first, condition, grad, layouts[1]), {0, c, g, 1});
     } else if (has_dx) {
       add(select_kernel(first, condition, grad, zero), {0, c, g, kZero});
     } else {
@@ -150,23 +127,27 @@ class WhereGradKernel final : public Kernel {
     }
   }
 
+  void add_names(bool on_cpu, KernelNames& names) const override {
+    for (const Pass& pass : passes_) pass.kernel->add_names(on_cpu, names);
+  }
+
  private:
   static constexpr int kZero = -1;  // stands for a scalar 0 among a kernel's operands
 
   struct Pass {
-    std::unique_ptr<Kernel> kernel;
+    KernelPointer kernel;
     std::array<int, 4> order;  // of its operands
   };
 
-  void add(std::unique_ptr<Kernel> kernel, std::array<int, 4> order) {
+  void add(KernelPointer kernel, std::array<int, 4> order) {
     passes_.push_back({std::move(kernel), order});
   }
 
   std::vector<Pass> passes_;
 };
 
-std::unique_ptr<pyops_plan> plan_where_grad(const pyops_layout* grad, const pyops_layout* condition,
-                                            const pyops_layout* dx, const pyops_layout* dy) {
+PlanPointer plan_where_grad(const pyops_layout* grad, const pyops_layout* condition,
+                            const pyops_layout* dx, const pyops_layout* dy) {
   const ArrayLayout layout = checked_layout(grad, "grad");
   const DType dtype = layout.dtype.native();
   if (!dtype.real_part().is_float()) {
@@ -191,6 +172,22 @@ std::unique_ptr<pyops_plan> plan_where_grad(const pyops_layout* grad, const pyop
                                        return std::make_unique<WhereGradKernel>(has_dx, staged);
                                      });
 }
+
+const RecordReader kWhereReader("where", [](Record& record) {
+  const auto condition = record.layout();
+  const auto x = record.layout();
+  const auto y = record.layout();
+  const auto out = record.layout();
+  return plan_where(condition, x, y, out);
+});
+
+const RecordReader kWhereGradReader("where_grad", [](Record& record) {
+  const auto grad = record.layout();
+  const auto condition = record.layout();
+  const auto dx = record.layout();
+  const auto dy = record.layout();
+  return plan_where_grad(grad, condition, dx, dy);
+});
 
 }  // namespace
 }  // namespace pyops

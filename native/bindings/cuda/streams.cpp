@@ -12,6 +12,7 @@ template <class Call>
 int32_t on_device(int device, const char* action, Call&& call) {
   return guard([&] {
     const DeviceScope scope(device);
+    const RelaxedCapture relaxed;
     check(call(), action);
   });
 }

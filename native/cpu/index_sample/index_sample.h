@@ -6,8 +6,6 @@
 namespace pyops::cpu {
 
 // Each returns false if it met a bad index.
-bool run_indexed(const IndexSampleLayout& layout, char* const* operands);
-bool run_indexed(const IndexSampleGradLayout& layout, char* const* operands);
 
 // Writes cells [begin, end) of the result.
 PYOPS_DECLARE_KERNEL(bool gather_cells(const IndexSampleLayout& layout, char* const* operands,

@@ -1,7 +1,7 @@
 // The gradient of pad. Cells with one source are copied; the others are summed in double precision.
 
+#include "cpu/pad_grad/rows.h"
 #include "core/pad_grad_layout.h"
-#include "cpu/pad_grad/pad_grad.h"
 #include "cpu/runtime/casts.h"
 
 namespace pyops::cpu::PYOPS_ISA {

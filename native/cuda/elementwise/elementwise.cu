@@ -5,14 +5,18 @@
 #include <optional>
 
 #include "core/functors.h"
-#include "cuda/elementwise/elementwise.h"
 #include "cuda/elementwise/kernels.cuh"
+#include "cuda/elementwise/plan.h"
 #include "cuda/elementwise/tuning.h"
 #include "cuda/runtime/runtime.h"
 #include "cuda/runtime/walk.cuh"
 
 namespace pyops::cuda {
 namespace {
+
+const KernelName kPacksName{Device::cuda, "elementwise.packs"};
+const KernelName kGatheredName{Device::cuda, "elementwise.gathered"};
+const KernelName kCellsName{Device::cuda, "elementwise.cells"};
 
 using Axes = std::vector<ElementwiseLayout::SharedAxis>;
 
@@ -107,6 +111,10 @@ class Piece {
     }
   }
 
+  const KernelName& name() const {
+    return in_packs_ ? kPacksName : gathers_ ? kGatheredName : kCellsName;
+  }
+
   void run(char* const* operands, void* stream) const {
     if (in_packs_ || gathers_) {
       const int V = kernels_.pack_cells;
@@ -169,7 +177,7 @@ int axis_to_halve(const Axes& axes) {
   return -1;
 }
 
-class ElementwiseLauncher final : public Launcher {
+class ElementwiseLauncher final : public Kernel {
  public:
   ElementwiseLauncher(const ElementwiseLayout& layout, const Kernels& kernels)
       : layout_(layout), kernels_(kernels) {
@@ -180,6 +188,12 @@ class ElementwiseLauncher final : public Launcher {
     const DeviceScope scope(context.device);
     whole_ ? whole_->run(operands, context.stream)
            : run_in_pieces(layout_.axes, operands, context.stream);
+  }
+
+  void add_names(bool, KernelNames& names) const override {
+    Axes axes = layout_.axes;
+    for (int a; (a = axis_to_halve(axes)) >= 0;) axes[a].extent /= 2;
+    names.push_back(&Piece(layout_, axes, kernels_).name());
   }
 
  private:
@@ -223,12 +237,12 @@ __global__ void __launch_bounds__(kBlockThreads)
 
 }  // namespace
 
-std::unique_ptr<const Launcher> plan_elementwise(int instance, const ElementwiseLayout& layout) {
+KernelPointer plan_elementwise(int instance, const ElementwiseLayout& layout) {
   static const auto kernels = kFunctors.table([](auto tag) { return kernels_of(tag); });
   return std::make_unique<ElementwiseLauncher>(layout, kernels[instance]);
 }
 
-std::unique_ptr<const Launcher> plan_split(const ElementwiseLayout& layout) {
+KernelPointer plan_split(const ElementwiseLayout& layout) {
   static const auto kernels = kInstances<Split, uint16_t, uint32_t, uint64_t, Bytes16>.table(
       [](auto tag) { return kernels_of(tag); });
   return std::make_unique<ElementwiseLauncher>(layout,

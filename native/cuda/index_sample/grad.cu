@@ -10,6 +10,11 @@
 namespace pyops::cuda {
 namespace {
 
+const KernelName kThreadsName{Device::cuda, "index_sample.grad_threads"};
+const KernelName kTeamsName{Device::cuda, "index_sample.grad_teams"};
+const KernelName kWarpsName{Device::cuda, "index_sample.grad_warps"};
+const KernelName kSlicesName{Device::cuda, "index_sample.grad_slices"};
+
 constexpr int kThreadGroupBlock = 128;
 
 struct ScatterArgs {
@@ -229,7 +234,7 @@ uint32_t team_shift_for(const IndexSampleGradLayout& layout) {
 }
 
 template <class Sum>
-class ScatterLauncher final : public Launcher {
+class ScatterLauncher final : public Kernel {
  public:
   explicit ScatterLauncher(const IndexSampleGradLayout& layout)
       : args_{Divider<uint32_t>(layout.rule.extent), 1, 0, 1, {}, 0, nullptr, Scatter(layout)} {
@@ -249,6 +254,7 @@ class ScatterLauncher final : public Launcher {
         args_.slots = Divider<uint32_t>(args_.rows * slots);
       }
       args_.team_shift = shift;
+      name_ = shift > 0 ? &kTeamsName : &kThreadsName;
       kernel_ = shift > 0 ? scatter_by_thread<Sum, true> : scatter_by_thread<Sum, false>;
       grid_ = {divide_up(groups << shift, args_.rows * kThreadGroupBlock), kThreadGroupBlock,
                kThreadGroupBlock / kWarpThreads * (kWarpThreads + 1) * args_.rows * bytes};
@@ -271,7 +277,7 @@ class ScatterLauncher final : public Launcher {
              args_.rows * bytes + kSumsMargin};
   }
 
-  int64_t scratch_size() const override {
+  int64_t scratch_size(bool) const override {
     return args_.slices > 1 ? args_.slices * cells() * sizeof(Sum) : 0;
   }
 
@@ -285,9 +291,15 @@ class ScatterLauncher final : public Launcher {
            args);
   }
 
+  void add_names(bool, KernelNames& names) const override {
+    names.push_back(name_);
+    if (args_.slices > 1) names.push_back(&kSlicesName);
+  }
+
  private:
   int64_t cells() const { return args_.scatter.groups * args_.slots.divisor; }
 
+  const KernelName* name_ = &kWarpsName;
   ScatterArgs args_;
   Grid grid_{};
   void (*kernel_)(ScatterArgs);
@@ -295,7 +307,7 @@ class ScatterLauncher final : public Launcher {
 
 }  // namespace
 
-std::unique_ptr<const Launcher> plan_indexed(const IndexSampleGradLayout& layout) {
+KernelPointer plan_indexed(const IndexSampleGradLayout& layout) {
   const bool wide = layout.dtype.size == 8;
   const int64_t bytes = layout.rule.extent * layout.dtype.sum_size();
   if (bytes > kMostWarpGroupBytes) {

@@ -2,8 +2,8 @@
 
 // What the kernels of index_sample's gradient share. Sum is float, or double for a double gradient.
 
-#include "cuda/index_sample/index_sample.h"
 #include "cuda/index_sample/indices.cuh"
+#include "cuda/index_sample/plan.h"
 #include "cuda/runtime/runtime.h"
 #include "cuda/runtime/staging.cuh"
 #include "cuda/runtime/tuning.h"
@@ -214,9 +214,9 @@ __device__ __forceinline__ void merge_peers(int& slot, Sum& term) {
 }
 
 // Gives no launcher for a layout that it cannot do, or that another does better.
-std::unique_ptr<const Launcher> plan_block_scatter(const IndexSampleGradLayout& layout);
+KernelPointer plan_block_scatter(const IndexSampleGradLayout& layout);
 
 // For groups whose slots do not fit shared memory.
-std::unique_ptr<const Launcher> plan_long_scatter(const IndexSampleGradLayout& layout);
+KernelPointer plan_long_scatter(const IndexSampleGradLayout& layout);
 
 }  // namespace pyops::cuda

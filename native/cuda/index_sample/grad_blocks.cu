@@ -13,6 +13,8 @@
 namespace pyops::cuda {
 namespace {
 
+const KernelName kName{Device::cuda, "index_sample.grad_blocks"};
+
 constexpr int N = kUnitsPerThread;
 
 // The driver takes this much shared memory for each block.
@@ -155,7 +157,7 @@ int64_t parts_for(const IndexSampleGradLayout& layout, int64_t most_bytes) {
                   std::min(cheap, divide_up(bytes, kLeastScatterTileBytes)));
 }
 
-class TileLauncher final : public Launcher {
+class TileLauncher final : public Kernel {
  public:
   explicit TileLauncher(const IndexSampleGradLayout& layout)
       : layout_(layout), args_{{}, 0, 0, Scatter(layout)} {
@@ -201,6 +203,8 @@ class TileLauncher final : public Launcher {
            context.stream, args);
   }
 
+  void add_names(bool, KernelNames& names) const override { names.push_back(&kName); }
+
  private:
   IndexSampleGradLayout layout_;
   TileArgs args_;
@@ -209,7 +213,7 @@ class TileLauncher final : public Launcher {
 
 }  // namespace
 
-std::unique_ptr<const Launcher> plan_block_scatter(const IndexSampleGradLayout& layout) {
+KernelPointer plan_block_scatter(const IndexSampleGradLayout& layout) {
   const bool fits = layout.dx.picks.is_dense(layout.dtype.size) && layout.rule.extent < INT32_MAX &&
                     layout.picks_evenly_spaced() && layout.picks() > 0 &&
                     layout.picks() <= kMostPicks;

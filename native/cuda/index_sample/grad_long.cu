@@ -12,6 +12,9 @@
 namespace pyops::cuda {
 namespace {
 
+const KernelName kAtomicsName{Device::cuda, "index_sample.grad_atomics"};
+const KernelName kSortName{Device::cuda, "index_sample.grad_sort"};
+
 constexpr int N = kUnitsPerThread;
 
 // The sorted terms are also summed in blocks of this many, and those sums again, so that a long run
@@ -120,7 +123,7 @@ __global__ void __launch_bounds__(kBlockThreads)
 }
 
 template <class Key, class Sum>
-class LongLauncher final : public Launcher {
+class LongLauncher final : public Kernel {
  public:
   explicit LongLauncher(const IndexSampleGradLayout& layout)
       : args_{Divider<uint64_t>(layout.rule.extent),
@@ -139,7 +142,7 @@ class LongLauncher final : public Launcher {
   }
 
   // Two lists of keys and two of terms. The blocks' sums go into the spare list of terms.
-  int64_t scratch_size() const override {
+  int64_t scratch_size(bool) const override {
     return atomic_ ? 0 : 2 * list_cells() * (sizeof(Key) + sizeof(Sum));
   }
 
@@ -166,6 +169,10 @@ class LongLauncher final : public Launcher {
              {args.terms[level - 1], args.terms[level], blocks});
     }
     launch(sum_runs<Key, Sum>, one_each(args.count), stream, args);
+  }
+
+  void add_names(bool, KernelNames& names) const override {
+    names.push_back(atomic_ ? &kAtomicsName : &kSortName);
   }
 
  private:
@@ -202,7 +209,7 @@ class LongLauncher final : public Launcher {
 
 }  // namespace
 
-std::unique_ptr<const Launcher> plan_long_scatter(const IndexSampleGradLayout& layout) {
+KernelPointer plan_long_scatter(const IndexSampleGradLayout& layout) {
   if (layout.dtype.size == 8 || layout.dx.all.count >= UINT32_MAX) {
     return std::make_unique<LongLauncher<uint64_t, double>>(layout);
   }

@@ -1,17 +1,17 @@
 // Brings the news of a bad index back to the host.
 
-#include "cuda/index_sample/index_sample.h"
+#include "cuda/index_sample/plan.h"
 #include "cuda/runtime/runtime.h"
 #include "cuda/runtime/temporary.h"
 
 namespace pyops::cuda {
 
-bool run_indexed(const Launcher& launcher, const IndexRule& rule, char* const* operands,
+bool run_indexed(const Kernel& kernel, const IndexRule& rule, char* const* operands,
                  const Context& context) {
   const DeviceScope scope(context.device);
   char* all[] = {operands[0], operands[1], operands[2], operands[3], nullptr};
-  if (rule.mode == IndexMode::fill || (rule.mode != IndexMode::raise && rule.extent > 0)) {
-    launcher.run(all, context);
+  if (!rule.can_fail()) {
+    kernel.run(all, context);
     return true;
   }
   const auto stream = static_cast<cudaStream_t>(context.stream);
@@ -24,7 +24,7 @@ bool run_indexed(const Launcher& launcher, const IndexRule& rule, char* const* o
   const TemporaryMemory flag(sizeof bad, context);
   all[kBadFlagOperand] = flag.data();
   check(cudaMemsetAsync(flag.data(), 0, sizeof bad, stream), "clear a flag");
-  launcher.run(all, context);
+  kernel.run(all, context);
   copy_and_wait(&bad, flag.data(), sizeof bad, context);
   return bad == 0;
 }

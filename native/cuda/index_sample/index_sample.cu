@@ -3,14 +3,17 @@
 #include <algorithm>
 
 #include "core/divider.h"
-#include "cuda/index_sample/index_sample.h"
 #include "cuda/index_sample/indices.cuh"
+#include "cuda/index_sample/plan.h"
 #include "cuda/index_sample/tuning.h"
 #include "cuda/runtime/runtime.h"
 #include "cuda/runtime/staging.cuh"
 
 namespace pyops::cuda {
 namespace {
+
+const KernelName kDirectName{Device::cuda, "index_sample.direct"};
+const KernelName kStagedName{Device::cuda, "index_sample.staged"};
 
 using L = IndexSampleLayout;
 constexpr int N = kUnitsPerThread;
@@ -115,7 +118,7 @@ __global__ void __launch_bounds__(kThreads)
 }
 
 template <class Index, int kCapacity>
-class SampleLauncher final : public Launcher {
+class SampleLauncher final : public Kernel {
  public:
   explicit SampleLauncher(const IndexSampleLayout& layout)
       : size_(layout.cells.operands[L::kOut].size),
@@ -152,6 +155,10 @@ class SampleLauncher final : public Launcher {
     launch(stages ? staged_ : kernel_, stages ? staged_grid_ : grid_, context.stream, args);
   }
 
+  void add_names(bool, KernelNames& names) const override {
+    names.push_back(staged_ != nullptr ? &kStagedName : &kDirectName);
+  }
+
  private:
   void stage_if_worthwhile(const IndexSampleLayout& layout) {
     if (args_.rank != 2 || args_.axes[0].strides[L::kSource] != 0 || layout.slot_stride != size_)
@@ -186,7 +193,7 @@ class SampleLauncher final : public Launcher {
 
 }  // namespace
 
-std::unique_ptr<const Launcher> plan_indexed(const IndexSampleLayout& layout) {
+KernelPointer plan_indexed(const IndexSampleLayout& layout) {
   const int rank = layout.cells.axes.size();
   if (rank > 4 || layout.cells.count > INT32_MAX || !layout.cells.operands[L::kFill].by_value) {
     return std::make_unique<SampleLauncher<uint64_t, 64>>(layout);

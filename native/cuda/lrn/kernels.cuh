@@ -2,7 +2,7 @@
 
 // What the kernels of lrn and its gradient have in common.
 
-#include "cuda/lrn/lrn.h"
+#include "cuda/lrn/plan.h"
 #include "cuda/runtime/runtime.h"
 #include "cuda/runtime/tuning.h"
 #include "cuda/runtime/units.cuh"
@@ -13,8 +13,8 @@ namespace pyops::cuda {
 constexpr int kMaxReach = 5;
 
 // These give no launcher for a layout that they cannot do.
-std::unique_ptr<const Launcher> plan_lrn_rows(const LrnLayout& layout);
-std::unique_ptr<const Launcher> plan_lrn_strips(const LrnLayout& layout);
+KernelPointer plan_lrn_rows(const LrnLayout& layout);
+KernelPointer plan_lrn_strips(const LrnLayout& layout);
 
 template <class F>
 struct LrnMath {

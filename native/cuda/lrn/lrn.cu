@@ -9,6 +9,8 @@
 namespace pyops::cuda {
 namespace {
 
+const KernelName kName{Device::cuda, "lrn.cells"};
+
 constexpr int kOperands = LrnLayout::kOperands;
 
 // Where there are planes, a block has one sector's worth of neighbouring pixels.
@@ -91,7 +93,7 @@ __global__ void __launch_bounds__(kBlockThreads)
 }
 
 template <class T>
-class AnyLauncher final : public Launcher {
+class AnyLauncher final : public Kernel {
  public:
   explicit AnyLauncher(const LrnLayout& layout) {
     std::copy_n(layout.channel_strides.begin(), kOperands, args_.channel_strides);
@@ -120,6 +122,8 @@ class AnyLauncher final : public Launcher {
     launch(lrn_any<T>, {blocks_, kBlockThreads}, context.stream, args);
   }
 
+  void add_names(bool, KernelNames& names) const override { names.push_back(&kName); }
+
  private:
   AnyArgs<Computed<T>> args_{};
   int64_t blocks_;
@@ -127,13 +131,13 @@ class AnyLauncher final : public Launcher {
 
 }  // namespace
 
-std::unique_ptr<const Launcher> plan_lrn(const LrnLayout& layout) {
+KernelPointer plan_lrn(const LrnLayout& layout) {
   const bool quick_power_serves = layout.alpha >= 0 && layout.k >= 0 && layout.beta != 0;
   if (quick_power_serves && layout.reach() <= kMaxReach) {
     if (auto rows = plan_lrn_rows(layout)) return rows;
     if (auto strips = plan_lrn_strips(layout)) return strips;
   }
-  return visit_float(layout.dtype, [&](auto tag) -> std::unique_ptr<const Launcher> {
+  return visit_float(layout.dtype, [&](auto tag) -> KernelPointer {
     return std::make_unique<AnyLauncher<typename decltype(tag)::type>>(layout);
   });
 }

@@ -11,6 +11,8 @@
 namespace pyops::cuda {
 namespace {
 
+const KernelName kName{Device::cuda, "lrn.rows"};
+
 template <class T>
 constexpr int kPackCells = sizeof(T) == 2 ? 8 : 4;
 
@@ -186,7 +188,7 @@ __global__ void __launch_bounds__(kBlockThreads)
 }
 
 template <class T>
-class RowsLauncher final : public Launcher {
+class RowsLauncher final : public Kernel {
  public:
   explicit RowsLauncher(const LrnLayout& layout) {
     constexpr int N = kPackCells<T>;
@@ -212,6 +214,8 @@ class RowsLauncher final : public Launcher {
     launch(kernel_, {divide_up(args.count, block_cells), kBlockThreads}, context.stream, args);
   }
 
+  void add_names(bool, KernelNames& names) const override { names.push_back(&kName); }
+
  private:
   using Args = RowArgs<Computed<T>>;
 
@@ -226,7 +230,7 @@ class RowsLauncher final : public Launcher {
 
 }  // namespace
 
-std::unique_ptr<const Launcher> plan_lrn_rows(const LrnLayout& layout) {
+KernelPointer plan_lrn_rows(const LrnLayout& layout) {
   if (layout.pixels.axes.size() > 1 || layout.channels > INT32_MAX / 2) return nullptr;
   for (int k = 0; k < layout.operand_count(); ++k) {
     const ElementwiseLayout::Operand& pixels = layout.pixels.operands[k];
@@ -234,7 +238,7 @@ std::unique_ptr<const Launcher> plan_lrn_rows(const LrnLayout& layout) {
                        pixels.walk.is_dense(layout.channels * pixels.size);
     if (!dense) return nullptr;
   }
-  return visit_float(layout.dtype, [&](auto tag) -> std::unique_ptr<const Launcher> {
+  return visit_float(layout.dtype, [&](auto tag) -> KernelPointer {
     return std::make_unique<RowsLauncher<typename decltype(tag)::type>>(layout);
   });
 }

@@ -10,6 +10,9 @@
 namespace pyops::cuda {
 namespace {
 
+const KernelName kStripsName{Device::cuda, "lrn.strips"};
+const KernelName kWalksName{Device::cuda, "lrn.walks"};
+
 constexpr int kAxes = 3;
 constexpr int kOperands = LrnLayout::kOperands;
 
@@ -276,6 +279,8 @@ class Strips {
     }
   }
 
+  bool walks() const { return walks_; }
+
   void launch(char* const* operands, void* stream) const {
     Args args = args_;
     std::copy_n(operands, kOperands, args.operands);
@@ -314,6 +319,7 @@ class Strips {
     if constexpr (kBackward && kIsHalf<T> && kReach > kShortReach) {
       const int64_t strips = std::clamp<int64_t>(kWalksToFillDevice / args_.pixels, 1,
                                                  divide_up(args_.channels, kShape.channels));
+      walks_ = true;
       use(lrn_walks<T, P, kReach>, kWalkThreads, divide_up(args_.channels, strips));
     } else {
       use(lrn_strips<T, P, kReach, kBackward>, kShape.threads, kShape.channels);
@@ -322,6 +328,7 @@ class Strips {
 
   Args args_{};
   Grid grid_;
+  bool walks_ = false;
   void (*kernel_)(Args);
 };
 
@@ -338,7 +345,7 @@ bool lies_in_packs(const LrnLayout& layout, int bytes) {
 }
 
 template <class T>
-class StripsLauncher final : public Launcher {
+class StripsLauncher final : public Kernel {
  public:
   explicit StripsLauncher(const LrnLayout& layout)
       : single_(layout), packed_(layout), has_packs_(lies_in_packs(layout, kPack * sizeof(T))) {}
@@ -348,6 +355,10 @@ class StripsLauncher final : public Launcher {
     const auto aligned = [](const char* at) { return misalignment(at, kPack * sizeof(T)) == 0; };
     const bool packed = has_packs_ && std::all_of(operands, operands + kOperands, aligned);
     packed ? packed_.launch(operands, context.stream) : single_.launch(operands, context.stream);
+  }
+
+  void add_names(bool, KernelNames& names) const override {
+    names.push_back(single_.walks() ? &kWalksName : &kStripsName);
   }
 
  private:
@@ -360,12 +371,12 @@ class StripsLauncher final : public Launcher {
 
 }  // namespace
 
-std::unique_ptr<const Launcher> plan_lrn_strips(const LrnLayout& layout) {
+KernelPointer plan_lrn_strips(const LrnLayout& layout) {
   constexpr int64_t kLimit = INT32_MAX - (1 << 10);
   int64_t largest = std::max(layout.pixels.count, layout.channels);
   for (const int64_t stride : layout.channel_strides) largest = std::max(largest, std::abs(stride));
   if (layout.pixels.axes.size() > kAxes || largest > kLimit) return nullptr;
-  return visit_float(layout.dtype, [&](auto tag) -> std::unique_ptr<const Launcher> {
+  return visit_float(layout.dtype, [&](auto tag) -> KernelPointer {
     return std::make_unique<StripsLauncher<typename decltype(tag)::type>>(layout);
   });
 }

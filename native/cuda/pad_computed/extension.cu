@@ -1,12 +1,14 @@
 // Extends lines, a cell per thread. One kernel serves every dtype, since pads are seldom large.
 
-#include "cuda/pad_computed/pad_computed.h"
+#include "cuda/pad_computed/plan.h"
 #include "cuda/runtime/runtime.h"
 #include "cuda/runtime/tuning.h"
 #include "cuda/runtime/walk.cuh"
 
 namespace pyops::cuda {
 namespace {
+
+const KernelName kName{Device::cuda, "pad_computed.extension"};
 
 struct ExtensionArgs {
   Extension extension;
@@ -52,7 +54,7 @@ __global__ void __launch_bounds__(kBlockThreads)
   });
 }
 
-class ExtensionLauncher final : public Launcher {
+class ExtensionLauncher final : public Kernel {
  public:
   ExtensionLauncher(const Extension& extension, const Walk& lines) : line_count_(lines.count) {
     const int64_t cells = extension.sides[0].count + extension.sides[1].count;
@@ -63,7 +65,7 @@ class ExtensionLauncher final : public Launcher {
     args_.lines = DeviceWalk(lines);
   }
 
-  int64_t scratch_size() const override {
+  int64_t scratch_size(bool) const override {
     return args_.extension.rule == Extension::ramp ? 2 * sizeof(int) : 0;
   }
 
@@ -79,11 +81,13 @@ class ExtensionLauncher final : public Launcher {
     };
     if (args.extension.rule == Extension::ramp) {
       const auto stream = static_cast<cudaStream_t>(context.stream);
-      check(cudaMemsetAsync(args.any_flat, 0, scratch_size(), stream), "clear a flag");
+      check(cudaMemsetAsync(args.any_flat, 0, scratch_size(false), stream), "clear a flag");
       start(find_flat_ramps, 2 * line_count_);
     }
     start(extend, args_.count);
   }
+
+  void add_names(bool, KernelNames& names) const override { names.push_back(&kName); }
 
  private:
   ExtensionArgs args_{};
@@ -92,7 +96,7 @@ class ExtensionLauncher final : public Launcher {
 
 }  // namespace
 
-std::unique_ptr<const Launcher> plan_lines(const Extension& extension, const Walk& lines) {
+KernelPointer plan_lines(const Extension& extension, const Walk& lines) {
   return std::make_unique<ExtensionLauncher>(extension, lines);
 }
 

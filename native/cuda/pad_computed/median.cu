@@ -3,13 +3,15 @@
 
 #include <algorithm>
 
-#include "cuda/pad_computed/pad_computed.h"
+#include "cuda/pad_computed/plan.h"
 #include "cuda/pad_computed/teams.cuh"
 #include "cuda/runtime/runtime.h"
 #include "cuda/runtime/tuning.h"
 
 namespace pyops::cuda {
 namespace {
+
+const KernelName kName{Device::cuda, "pad_computed.median"};
 
 constexpr int kBins = 256;
 constexpr int kMostTeams = 8;
@@ -98,7 +100,7 @@ __global__ void __launch_bounds__(kMostThreads)
   statistic.write(start, order.median(statistic.dtype, low, high, counts[pair][kBins] != 0));
 }
 
-class MedianLauncher final : public Launcher {
+class MedianLauncher final : public Kernel {
  public:
   MedianLauncher(const Statistic& statistic, const Walk& lines) {
     Teams& teams = args_.teams;
@@ -129,6 +131,8 @@ class MedianLauncher final : public Launcher {
            args);
   }
 
+  void add_names(bool, KernelNames& names) const override { names.push_back(&kName); }
+
  private:
   MedianArgs args_{};
   void (*kernel_)(MedianArgs);
@@ -136,7 +140,7 @@ class MedianLauncher final : public Launcher {
 
 }  // namespace
 
-std::unique_ptr<const Launcher> plan_medians(const Statistic& statistic, const Walk& lines) {
+KernelPointer plan_medians(const Statistic& statistic, const Walk& lines) {
   return std::make_unique<MedianLauncher>(statistic, lines);
 }
 

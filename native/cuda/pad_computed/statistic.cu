@@ -3,13 +3,15 @@
 
 #include <algorithm>
 
-#include "cuda/pad_computed/pad_computed.h"
+#include "cuda/pad_computed/plan.h"
 #include "cuda/pad_computed/teams.cuh"
 #include "cuda/runtime/runtime.h"
 #include "cuda/runtime/tuning.h"
 
 namespace pyops::cuda {
 namespace {
+
+const KernelName kName{Device::cuda, "pad_computed.statistic"};
 
 struct StatisticArgs {
   Statistic statistic;
@@ -66,7 +68,7 @@ __global__ void __launch_bounds__(kBlockThreads)
   }
 }
 
-class StatisticLauncher final : public Launcher {
+class StatisticLauncher final : public Kernel {
  public:
   StatisticLauncher(const Statistic& statistic, const Walk& lines) {
     const int64_t cells = std::max<int64_t>(statistic.count, 1);
@@ -93,7 +95,7 @@ class StatisticLauncher final : public Launcher {
     });
   }
 
-  int64_t scratch_size() const override { return scratch_; }
+  int64_t scratch_size(bool) const override { return scratch_; }
 
   void run(char* const* operands, const Context& context) const override {
     const DeviceScope scope(context.device);
@@ -107,6 +109,8 @@ class StatisticLauncher final : public Launcher {
     launch(kernel_, {tiles_, kBlockThreads}, context.stream, args);
   }
 
+  void add_names(bool, KernelNames& names) const override { names.push_back(&kName); }
+
  private:
   StatisticArgs args_{};
   int64_t tiles_;
@@ -116,7 +120,7 @@ class StatisticLauncher final : public Launcher {
 
 }  // namespace
 
-std::unique_ptr<const Launcher> plan_lines(const Statistic& statistic, const Walk& lines) {
+KernelPointer plan_lines(const Statistic& statistic, const Walk& lines) {
   if (statistic.rule == Statistic::median) return plan_medians(statistic, lines);
   return std::make_unique<StatisticLauncher>(statistic, lines);
 }

@@ -10,6 +10,8 @@
 namespace pyops::cuda {
 namespace {
 
+const KernelName kName{Device::cuda, "pad_grad.batch"};
+
 constexpr int kMostAxes = 3;
 constexpr int kMostItems = pad_grad_items_per_thread(1);
 
@@ -80,7 +82,7 @@ __global__ void __launch_bounds__(kBlockThreads, 4)
 
 }  // namespace
 
-std::unique_ptr<const Launcher> plan_pad_grad_batch(const PadGradLayout& layout) {
+KernelPointer plan_pad_grad_batch(const PadGradLayout& layout) {
   const int64_t size = layout.dtype.size;
   const Axis& batch = layout.axes[0];
   const bool has_cells = !layout.axes.back().padded();
@@ -108,7 +110,7 @@ std::unique_ptr<const Launcher> plan_pad_grad_batch(const PadGradLayout& layout)
     args.first_threads[j] = std::min(j * part - first, part) * cells;
   }
   return visit_float(layout.dtype, [&](auto tag) {
-    return pad_grad_launcher(pad_grad_batch<typename decltype(tag)::type>,
+    return pad_grad_launcher(kName, pad_grad_batch<typename decltype(tag)::type>,
                              {divide_up(args.threads, kBlockThreads), kBlockThreads}, args);
   });
 }

@@ -10,6 +10,8 @@
 namespace pyops::cuda {
 namespace {
 
+const KernelName kName{Device::cuda, "pad_grad.blocks"};
+
 constexpr int kMostPasses = 4;
 
 PYOPS_INLINE constexpr int cells_per_thread(int size) {
@@ -152,7 +154,7 @@ void share_out(Pass& pass, int64_t tile_blocks, uint32_t cells) {
 
 }  // namespace
 
-std::unique_ptr<const Launcher> plan_pad_grad_blocks(const PadGradLayout& layout) {
+KernelPointer plan_pad_grad_blocks(const PadGradLayout& layout) {
   const int64_t size = layout.dtype.size;
   const Axis& batch = layout.axes[0];
   if (batch.padded() || batch.out_stride > kFoldedTileBytes) return nullptr;
@@ -193,7 +195,7 @@ std::unique_ptr<const Launcher> plan_pad_grad_blocks(const PadGradLayout& layout
   const Grid grid{divide_up(args.blocks, args.tile_blocks), kBlockThreads,
                   args.second_buffer * int64_t{sizeof(uint4)} + args.tile_blocks * buffer_bytes[1]};
   return visit_float(layout.dtype, [&](auto tag) {
-    return pad_grad_launcher(pad_grad_blocks<typename decltype(tag)::type>, grid, args);
+    return pad_grad_launcher(kName, pad_grad_blocks<typename decltype(tag)::type>, grid, args);
   });
 }
 

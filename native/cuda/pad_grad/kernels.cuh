@@ -4,7 +4,7 @@
 // in 32 bits, and sum in the type that the dtype computes in.
 
 #include "core/divider.h"
-#include "cuda/pad_grad/pad_grad.h"
+#include "cuda/pad_grad/plan.h"
 #include "cuda/pad_grad/tuning.h"
 #include "cuda/runtime/runtime.h"
 #include "cuda/runtime/units.cuh"
@@ -13,12 +13,12 @@ namespace pyops::cuda {
 
 // These give no launcher for a layout that they cannot do. The first two need dx aligned to 16
 // bytes.
-std::unique_ptr<const Launcher> plan_pad_grad_rows(const PadGradLayout& layout);
-std::unique_ptr<const Launcher> plan_pad_grad_lines(const PadGradLayout& layout);
-std::unique_ptr<const Launcher> plan_pad_grad_staged(const PadGradLayout& layout);
-std::unique_ptr<const Launcher> plan_pad_grad_blocks(const PadGradLayout& layout);
-std::unique_ptr<const Launcher> plan_pad_grad_batch(const PadGradLayout& layout);
-std::unique_ptr<const Launcher> plan_pad_grad_sums(const PadGradLayout& layout);
+KernelPointer plan_pad_grad_rows(const PadGradLayout& layout);
+KernelPointer plan_pad_grad_lines(const PadGradLayout& layout);
+KernelPointer plan_pad_grad_staged(const PadGradLayout& layout);
+KernelPointer plan_pad_grad_blocks(const PadGradLayout& layout);
+KernelPointer plan_pad_grad_batch(const PadGradLayout& layout);
+KernelPointer plan_pad_grad_sums(const PadGradLayout& layout);
 
 // Whether its first or its last index has too many sources for a thread that has others too.
 inline bool has_wide_edges(const Axis& axis) {
@@ -34,25 +34,14 @@ inline bool has_long_ends(const Axis& row) {
 
 // Launches one kernel, whose arguments lack only dx and grad.
 template <class Args>
-std::unique_ptr<const Launcher> pad_grad_launcher(void (*kernel)(Args), Grid grid,
-                                                  const Args& args) {
-  struct OneKernel final : Launcher {
-    void (*kernel)(Args);
-    Grid grid;
-    Args planned;
-
-    void run(char* const* operands, const Context& context) const override {
-      Args args = planned;
-      args.dx = operands[0];
-      args.grad = operands[1];
-      launch(kernel, grid, context.stream, args);
-    }
-  };
-  auto launcher = std::make_unique<OneKernel>();
-  launcher->kernel = kernel;
-  launcher->grid = grid;
-  launcher->planned = args;
-  return launcher;
+KernelPointer pad_grad_launcher(const KernelName& name, void (*kernel)(Args), Grid grid,
+                                const Args& planned) {
+  return named_kernel(name, [=](char* const* operands, const Context& context) {
+    Args args = planned;
+    args.dx = operands[0];
+    args.grad = operands[1];
+    launch(kernel, grid, context.stream, args);
+  });
 }
 
 // The axes outside a row.

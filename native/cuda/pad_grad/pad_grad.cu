@@ -10,6 +10,8 @@
 namespace pyops::cuda {
 namespace {
 
+const KernelName kName{Device::cuda, "pad_grad.cells"};
+
 // Every axis has length 2 or more, so this serves any gradient of fewer than 2^33 cells.
 constexpr int kMaxAxes = 32;
 
@@ -104,7 +106,7 @@ struct Traits {
   }
 };
 
-class PadGradLauncher final : public Launcher {
+class PadGradLauncher final : public Kernel {
  public:
   explicit PadGradLauncher(const PadGradLayout& layout)
       : dx_offset_(layout.dx_offset), grad_offset_(layout.grad_offset) {
@@ -134,6 +136,11 @@ class PadGradLauncher final : public Launcher {
     args.dx = operands[0];
     args.grad = operands[1];
     launch(kernel_, {divide_up(args.count, kBlockThreads), kBlockThreads}, context.stream, args);
+  }
+
+  void add_names(bool, KernelNames& names) const override {
+    const KernelPointer& tuned = in_tiles_ ? in_tiles_ : rows_;
+    tuned ? tuned->add_names(false, names) : names.push_back(&kName);
   }
 
  private:
@@ -181,8 +188,8 @@ class PadGradLauncher final : public Launcher {
     if (!in_tiles_ && !rows_ && row_terms <= kMostSingleTerms) rows_ = plan_pad_grad_rows(layout);
   }
 
-  std::unique_ptr<const Launcher> in_tiles_;
-  std::unique_ptr<const Launcher> rows_;
+  KernelPointer in_tiles_;
+  KernelPointer rows_;
   int64_t dx_offset_;
   int64_t grad_offset_;
   CellArgs args_{};
@@ -191,7 +198,7 @@ class PadGradLauncher final : public Launcher {
 
 }  // namespace
 
-std::unique_ptr<const Launcher> plan_pad_grad(const PadGradLayout& layout) {
+KernelPointer plan_pad_grad(const PadGradLayout& layout) {
   return std::make_unique<PadGradLauncher>(layout);
 }
 

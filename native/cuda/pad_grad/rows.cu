@@ -11,6 +11,10 @@
 namespace pyops::cuda {
 namespace {
 
+const KernelName kRowsName{Device::cuda, "pad_grad.rows"};
+const KernelName kLinesName{Device::cuda, "pad_grad.lines"};
+const KernelName kEndsName{Device::cuda, "pad_grad.ends"};
+
 // Offsets and sizes count elements.
 struct RowArgs {
   // A pad adds to the columns from `first` on: from position origin + slope * column, or in edge
@@ -231,9 +235,10 @@ RowArgs::Pad row_pad(const Axis& row, int64_t position, int64_t width) {
   return {int(source - width + 1), int(width), int(position + source), 0};
 }
 
-class RowsLauncher final : public Launcher {
+class RowsLauncher final : public Kernel {
  public:
-  RowsLauncher(const PadGradLayout& layout, bool has_cells) {
+  RowsLauncher(const PadGradLayout& layout, bool has_cells)
+      : name_(has_cells ? &kLinesName : &kRowsName) {
     const int outer = layout.axes.size() - 1 - has_cells;
     const Axis& row = layout.axes[outer];
     const int64_t cell = has_cells ? layout.axes.back().extent : 1;
@@ -262,6 +267,11 @@ class RowsLauncher final : public Launcher {
     launch(ends_, {args.count / args.width.divisor * 2, kBlockThreads}, context.stream, args);
   }
 
+  void add_names(bool, KernelNames& names) const override {
+    names.push_back(name_);
+    if (ends_ != nullptr) names.push_back(&kEndsName);
+  }
+
  private:
   void describe_pads(const Axis& row) {
     args_.slope = row.mode == Mode::edge ? 0 : row.mode == Mode::wrap ? 1 : -1;
@@ -272,6 +282,7 @@ class RowsLauncher final : public Launcher {
     args_.pads[1] = row_pad(row, row.before + row.extent, is_wide ? 0 : row.after);
   }
 
+  const KernelName* name_;
   RowArgs args_{};
   int64_t blocks_;
   void (*kernel_)(RowArgs);
@@ -280,7 +291,7 @@ class RowsLauncher final : public Launcher {
 
 }  // namespace
 
-std::unique_ptr<const Launcher> plan_pad_grad_rows(const PadGradLayout& layout) {
+KernelPointer plan_pad_grad_rows(const PadGradLayout& layout) {
   // Positions a few periods past a row's end have to fit an int.
   const Axis& row = layout.axes.back();
   const bool fits = std::max(row.before, row.after) < row.extent || row.length() < INT32_MAX / 8;
@@ -288,7 +299,7 @@ std::unique_ptr<const Launcher> plan_pad_grad_rows(const PadGradLayout& layout) 
   return std::make_unique<RowsLauncher>(layout, false);
 }
 
-std::unique_ptr<const Launcher> plan_pad_grad_lines(const PadGradLayout& layout) {
+KernelPointer plan_pad_grad_lines(const PadGradLayout& layout) {
   const size_t rank = layout.axes.size();
   if (rank < 2 || rank > OuterAxes::kMost + 2) return nullptr;
   const Axis& cell = layout.axes[rank - 1];

@@ -11,6 +11,8 @@
 namespace pyops::cuda {
 namespace {
 
+const KernelName kName{Device::cuda, "pad_grad.staged"};
+
 constexpr int kMostTileRows = 1024;
 
 // A row is a line of cells, such as pixels. Sizes count elements.
@@ -154,8 +156,7 @@ int64_t farthest(const PadGradLayout& layout, int outer, int64_t distance) {
   return bytes / layout.dtype.size;
 }
 
-std::unique_ptr<const Launcher> staged_launcher(const PadGradLayout& layout, int outer,
-                                                int64_t cell) {
+KernelPointer staged_launcher(const PadGradLayout& layout, int outer, int64_t cell) {
   StagedRows args{};
   const Axis& line = layout.axes[outer];
   args.line = FoldedAxis<uint32_t>(line);
@@ -181,13 +182,13 @@ std::unique_ptr<const Launcher> staged_launcher(const PadGradLayout& layout, int
     return nullptr;
   const Grid grid{divide_up(args.rows, rows), kBlockThreads, bytes(rows) + int64_t{sizeof(uint4)}};
   return visit_float(layout.dtype, [&](auto tag) {
-    return pad_grad_launcher(pad_grad_staged<typename decltype(tag)::type>, grid, args);
+    return pad_grad_launcher(kName, pad_grad_staged<typename decltype(tag)::type>, grid, args);
   });
 }
 
 }  // namespace
 
-std::unique_ptr<const Launcher> plan_pad_grad_staged(const PadGradLayout& layout) {
+KernelPointer plan_pad_grad_staged(const PadGradLayout& layout) {
   const int64_t size = layout.dtype.size;
   const Axis& last = layout.axes.back();
   const bool has_cells = layout.axes.size() > 1 && !last.padded() &&

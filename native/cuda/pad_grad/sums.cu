@@ -10,6 +10,8 @@
 namespace pyops::cuda {
 namespace {
 
+const KernelName kName{Device::cuda, "pad_grad.sums"};
+
 // The columns that a thread sums at once.
 template <class T>
 constexpr int kColumns = sizeof(T) == 8 ? 4 : 8;
@@ -190,7 +192,7 @@ __global__ void __launch_bounds__(kBlockThreads, 4)
 
 }  // namespace
 
-std::unique_ptr<const Launcher> plan_pad_grad_sums(const PadGradLayout& layout) {
+KernelPointer plan_pad_grad_sums(const PadGradLayout& layout) {
   const int64_t size = layout.dtype.size;
   const int64_t sum_size = layout.dtype.sum_size();
   const Axis& last = layout.axes.back();
@@ -231,7 +233,7 @@ std::unique_ptr<const Launcher> plan_pad_grad_sums(const PadGradLayout& layout) 
   const Grid grid{(args.edge_rows + divide_up(args.rows, args.tile_rows)) * args.chunks.divisor,
                   kBlockThreads, args.tile_rows * args.grad_width * sum_size};
   return visit_float(layout.dtype, [&](auto tag) {
-    return pad_grad_launcher(pad_grad_sums<typename decltype(tag)::type>, grid, args);
+    return pad_grad_launcher(kName, pad_grad_sums<typename decltype(tag)::type>, grid, args);
   });
 }
 

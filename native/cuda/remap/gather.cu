@@ -9,6 +9,8 @@
 namespace pyops::cuda {
 namespace {
 
+const KernelName kName{Device::cuda, "remap.gather"};
+
 // Every axis has length 2 or more, and the result's size fits 63 bits.
 constexpr int kAnyAxes = 64;
 
@@ -119,6 +121,8 @@ class GatherKernel final : public RemapKernel {
     args.out = out;
     cuda::launch(kernel_, {blocks_, kBlockThreads}, stream, args);
   }
+
+  const KernelName& name() const override { return kName; }
 
  private:
   using Args = GatherArgs<Index, kCapacity>;

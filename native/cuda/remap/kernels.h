@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "core/kernel.h"
 #include "core/remap_layout.h"
 
 namespace pyops::cuda {
@@ -27,6 +28,8 @@ class RemapKernel {
 
   // The pointers are those of the layout's cells with all indices 0.
   virtual void launch(const char* in, const Fill& fill, char* out, void* stream) const = 0;
+
+  virtual const KernelName& name() const = 0;
 };
 
 using RemapKernelPointer = std::unique_ptr<const RemapKernel>;

@@ -1,6 +1,6 @@
 // Chooses a remap's unit and kernel.
 
-#include "cuda/remap/remap.h"
+#include "cuda/remap/plan.h"
 
 #include <algorithm>
 #include <cstring>
@@ -43,20 +43,20 @@ Fill one_unit_fill(const char* element, int64_t size, int unit) {
   return fill;
 }
 
-}  // namespace
-
-class Remap {
+class Remap final : public Kernel {
  public:
   explicit Remap(const RemapLayout& elements)
       : elements_(elements), units_(in_units(elements, kVectorBytes)), fills_(elements.fills()) {
     kernel_ = choose_kernel(units_);
   }
 
-  void run(const char* in, const char* fill, char* out, const Context& context) const {
+  void add_names(bool, KernelNames& names) const override { names.push_back(&kernel_->name()); }
+
+  void run(char* const* operands, const Context& context) const override {
     const DeviceScope scope(context.device);
-    in += elements_.in_offset;
-    out += elements_.out_offset;
-    if (!fills_) fill = nullptr;
+    char* const out = operands[0] + elements_.out_offset;
+    const char* const in = operands[1] + elements_.in_offset;
+    const char* const fill = fills_ ? operands[2] : nullptr;
     const int64_t size = elements_.item;
     const int unit = alignment_of(
         reinterpret_cast<uintptr_t>(in) | reinterpret_cast<uintptr_t>(out), units_.item);
@@ -91,13 +91,8 @@ class Remap {
   RemapKernelPointer kernel_;
 };
 
-std::shared_ptr<const Remap> plan_remap(const RemapLayout& layout) {
-  return std::make_shared<Remap>(layout);
-}
+}  // namespace
 
-void run_remap(const Remap& remap, const char* in, const char* fill, char* out,
-               const Context& context) {
-  remap.run(in, fill, out, context);
-}
+KernelPointer plan_remap(const RemapLayout& layout) { return std::make_unique<Remap>(layout); }
 
 }  // namespace pyops::cuda

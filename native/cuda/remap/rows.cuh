@@ -133,8 +133,9 @@ __global__ void __launch_bounds__(kBlockThreads) remap_rows(
 template <class Reader>
 class RowsKernelFor final : public RemapKernel {
  public:
-  RowsKernelFor(const RemapLayout& layout, const typename Reader::Table& table)
-      : lowest_(layout.source_span().low) {
+  RowsKernelFor(const KernelName& name, const RemapLayout& layout,
+                const typename Reader::Table& table)
+      : name_(name), lowest_(layout.source_span().low) {
     const Axis& line = layout.axes[layout.rank() - 2];
     const int64_t cell = layout.axes.back().length();
     Rows<Index>& rows = args_.rows;
@@ -165,21 +166,25 @@ class RowsKernelFor final : public RemapKernel {
     cuda::launch(remap_rows<Reader>, {blocks, kBlockThreads}, stream, args);
   }
 
+  const KernelName& name() const override { return name_; }
+
  private:
   using Unit = typename Reader::Unit;
   using Index = typename Reader::Index;
   using Args = RowsArgs<Index, typename Reader::Table>;
+  const KernelName& name_;
   Args args_{};
   int64_t lowest_;
 };
 
 // Builds the kernel for Reader<Unit, Index>, with the narrowest Index that the layout allows.
 template <template <class, class> class Reader, class Unit, class Table>
-RemapKernelPointer make_rows_kernel(const RemapLayout& layout, const Table& table) {
+RemapKernelPointer make_rows_kernel(const KernelName& name, const RemapLayout& layout,
+                                    const Table& table) {
   if (fits_32_bits(layout)) {
-    return std::make_unique<RowsKernelFor<Reader<Unit, uint32_t>>>(layout, table);
+    return std::make_unique<RowsKernelFor<Reader<Unit, uint32_t>>>(name, layout, table);
   }
-  return std::make_unique<RowsKernelFor<Reader<Unit, uint64_t>>>(layout, table);
+  return std::make_unique<RowsKernelFor<Reader<Unit, uint64_t>>>(name, layout, table);
 }
 
 // Whether a line's pads read the input, and they and its interior can hold whole vectors.

@@ -7,6 +7,8 @@
 namespace pyops::cuda {
 namespace {
 
+const KernelName kName{Device::cuda, "remap.runs"};
+
 struct RunTable {
   int backward;    // the line's stride is minus one unit
   int reads_pads;  // has_wide_pads()
@@ -115,7 +117,7 @@ RowsKernel plan_runs(const RemapLayout& units) {
   return {visit_unit(unit,
                      [&](auto tag) {
                        using Unit = typename decltype(tag)::type;
-                       return make_rows_kernel<RunReader, Unit>(layout, table);
+                       return make_rows_kernel<RunReader, Unit>(kName, layout, table);
                      }),
           edge_units(layout, table.reads_pads)};
 }

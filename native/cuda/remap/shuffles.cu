@@ -11,6 +11,8 @@
 namespace pyops::cuda {
 namespace {
 
+const KernelName kName{Device::cuda, "remap.shuffles"};
+
 constexpr int kMaxPhases = 32;
 constexpr int kWindowBytes = 24;
 
@@ -190,9 +192,9 @@ RowsKernel plan_shuffles(const RemapLayout& layout) {
   table.reads_pads =
       has_wide_pads(line, cell.size()) &&
       (line.mode == Mode::wrap || add_patterns(line.mode == Mode::edge ? 0 : -line.in_stride));
-  return {layout.item == 1   ? make_rows_kernel<ShuffleReader, uint8_t>(layout, table)
-          : layout.item == 2 ? make_rows_kernel<ShuffleReader, uint16_t>(layout, table)
-                             : make_rows_kernel<ShuffleReader, uint32_t>(layout, table),
+  return {layout.item == 1   ? make_rows_kernel<ShuffleReader, uint8_t>(kName, layout, table)
+          : layout.item == 2 ? make_rows_kernel<ShuffleReader, uint16_t>(kName, layout, table)
+                             : make_rows_kernel<ShuffleReader, uint32_t>(kName, layout, table),
           edge_units(layout, table.reads_pads)};
 }
 

@@ -18,6 +18,8 @@
 namespace pyops::cuda {
 namespace {
 
+const KernelName kName{Device::cuda, "remap.staged"};
+
 // A unit's source is at the sum of its cell's start, an address in shared memory, and its place's
 // offset. Either is this if it takes the fill value, which has the lowest address.
 constexpr int32_t kFillMark = -(1 << 28);
@@ -261,6 +263,8 @@ class StagedKernel final : public RemapKernel {
     args.out = out;
     cuda::launch(kernel_, grid_, stream, args);
   }
+
+  const KernelName& name() const override { return kName; }
 
  private:
   StagedArgs args_{};

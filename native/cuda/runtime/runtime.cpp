@@ -2,12 +2,10 @@
 
 #include "cuda/runtime/runtime.h"
 
+#include <cuda.h>
 #include <pthread.h>
 
 #include <atomic>
-#include <cstdio>
-
-#include "core/portable.h"
 
 namespace pyops::cuda {
 namespace {
@@ -61,10 +59,50 @@ int count_devices() {
   return count;
 }
 
-cudaPointerAttributes attributes_of(const void* pointer) {
-  cudaPointerAttributes attributes{};
-  check(cudaPointerGetAttributes(&attributes, pointer), "look up a pointer");
-  return attributes;
+// The runtime cannot do these without creating a context on its current device, which takes
+// hundreds of MiB there. They are looked up so that the library loads where there is no driver.
+struct Driver {
+  decltype(&cuCtxGetCurrent) get_context;
+  decltype(&cuCtxSetCurrent) set_context;
+  decltype(&cuPointerGetAttributes) pointer_attributes;
+
+  Driver() {
+    find("cuCtxGetCurrent", get_context);
+    find("cuCtxSetCurrent", set_context);
+    find("cuPointerGetAttributes", pointer_attributes);
+  }
+
+  template <class Function>
+  static void find(const char* name, Function& function) {
+    void* address = nullptr;
+#if CUDART_VERSION >= 12050
+    check(cudaGetDriverEntryPointByVersion(name, &address, 12000, cudaEnableDefault),
+          "find the driver");
+#else
+    check(cudaGetDriverEntryPoint(name, &address, cudaEnableDefault), "find the driver");
+#endif
+    if (address == nullptr) fail(Status::cuda, "the NVIDIA driver lacks ", name, "; update it");
+    function = reinterpret_cast<Function>(address);
+  }
+};
+
+const Driver& driver() {
+  device_count();
+  static const Driver found;
+  return found;
+}
+
+CUcontext current_context() {
+  CUcontext context = nullptr;
+  driver().get_context(&context);
+  return context;
+}
+
+// A thread with no context is on device 0, whatever the runtime remembers of a DeviceScope.
+int device_of_current(CUcontext context) {
+  int device = 0;
+  if (context != nullptr) check(cudaGetDevice(&device), "find the current device");
+  return device;
 }
 
 }  // namespace
@@ -95,7 +133,9 @@ bool is_capturing(cudaStream_t stream) {
 }
 
 void require_reachable(const void* pointer, int device, const char* name) {
-  const cudaPointerAttributes attributes = attributes_of(pointer);
+  const DeviceScope scope(device);
+  cudaPointerAttributes attributes{};
+  check(cudaPointerGetAttributes(&attributes, pointer), "look up a pointer");
   if (attributes.type == cudaMemoryTypeDevice && attributes.device != device) {
     fail(Status::value, name, " is on CUDA device ", attributes.device, ", not ", device);
   }
@@ -123,45 +163,33 @@ void allow_most_shared_memory(const void* kernel) {
         "give a kernel shared memory");
 }
 
+int current_device() { return device_of_current(current_context()); }
+
+int device_of(const void* pointer) {
+  unsigned type = 0;
+  int device = -1;
+  CUpointer_attribute wanted[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                  CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+  void* answers[] = {&type, &device};
+  const CUresult result =
+      driver().pointer_attributes(2, wanted, answers, reinterpret_cast<CUdeviceptr>(pointer));
+  if (result != CUDA_SUCCESS)
+    fail(Status::cuda, "CUDA failed to look up a pointer: error ", int{result});
+  return type == 0 ? -1 : device;
+}
+
 DeviceScope::DeviceScope(int device) {
   require_device(device);
-  int current = 0;
-  check(cudaGetDevice(&current), "find the current device");
-  if (current == device) return;
+  const CUcontext context = current_context();
+  const bool is_current = device_of_current(context) == device;
+  if (is_current && context != nullptr) return;
   check(cudaSetDevice(device), "select a device");
-  restore_ = current;
+  callers_context_ = context;
+  restores_ = !is_current;
 }
 
 DeviceScope::~DeviceScope() {
-  if (restore_ >= 0) cudaSetDevice(restore_);
+  if (restores_) driver().set_context(static_cast<CUcontext>(callers_context_));
 }
 
 }  // namespace pyops::cuda
-
-using namespace pyops;
-using namespace pyops::cuda;
-
-PYOPS_PRIVATE_API int32_t pyops_private_cuda_current_device(int32_t* device) {
-  return guard([&] {
-    device_count();
-    check(cudaGetDevice(device), "find the current device");
-  });
-}
-
-PYOPS_PRIVATE_API int32_t pyops_private_cuda_device_name(int32_t device, char* name, int64_t size) {
-  return guard([&] {
-    require_device(device);
-    cudaDeviceProp properties{};
-    check(cudaGetDeviceProperties(&properties, device), "query a device");
-    std::snprintf(name, size, "%s (sm_%d%d)", properties.name, properties.major, properties.minor);
-  });
-}
-
-// Stores -1 for memory that CUDA does not know.
-PYOPS_PRIVATE_API int32_t pyops_private_cuda_device_of(const void* pointer, int32_t* device) {
-  return guard([&] {
-    device_count();
-    const cudaPointerAttributes attributes = attributes_of(pointer);
-    *device = attributes.type == cudaMemoryTypeUnregistered ? -1 : attributes.device;
-  });
-}

@@ -22,7 +22,23 @@ bool in_forked_child();
 
 bool is_capturing(cudaStream_t stream);
 
-// Makes a device current, and restores the caller's.
+// Lets this thread allocate, free and wait without spoiling the capture of some other stream.
+class RelaxedCapture {
+ public:
+  RelaxedCapture() { cudaThreadExchangeStreamCaptureMode(&mode_); }
+  ~RelaxedCapture() { cudaThreadExchangeStreamCaptureMode(&mode_); }
+  RelaxedCapture(const RelaxedCapture&) = delete;
+  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+
+ private:
+  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
+};
+
+// Neither of these creates a context. The second gives -1 for memory that CUDA does not know.
+int current_device();
+int device_of(const void* pointer);
+
+// Makes a device current, and restores the caller's context, or its lack of one.
 class DeviceScope {
  public:
   explicit DeviceScope(int device);
@@ -31,7 +47,8 @@ class DeviceScope {
   DeviceScope& operator=(const DeviceScope&) = delete;
 
  private:
-  int restore_ = -1;
+  void* callers_context_ = nullptr;
+  bool restores_ = false;
 };
 
 // The most shared memory that a block may have on the current device.

@@ -12,12 +12,15 @@
 
 #include "cuda/runtime/runtime.h"
 #include "cuda/runtime/walk.cuh"
+#include "cuda/where_grad/plan.h"
 #include "cuda/where_grad/tiles.h"
 #include "cuda/where_grad/tuning.h"
-#include "cuda/where_grad/where_grad.h"
 
 namespace pyops::cuda {
 namespace {
+
+const KernelName kTilesName{Device::cuda, "where_grad.tiles"};
+const KernelName kSlicesName{Device::cuda, "where_grad.slices"};
 
 using L = WhereGradLayout;
 constexpr int N = kFoldCellsPerThread;
@@ -296,7 +299,7 @@ __global__ void __launch_bounds__(kBlockThreads)
     *reinterpret_cast<T*>(args.result + args.result_walk.offset_of(cell)) = number_cast<T>(sum);
 }
 
-class WhereGradLauncher final : public Launcher {
+class WhereGradLauncher final : public Kernel {
  public:
   WhereGradLauncher(const WhereGradLayout& layout, bool wanted)
       : mask_by_value_(layout.cells.operands[L::kMask].by_value),
@@ -340,7 +343,7 @@ class WhereGradLauncher final : public Launcher {
     });
   }
 
-  int64_t scratch_size() const override {
+  int64_t scratch_size(bool) const override {
     return finish_.slices > 1 ? finish_.slices * finish_.cells * sizeof(double) : 0;
   }
 
@@ -360,6 +363,11 @@ class WhereGradLauncher final : public Launcher {
     finish.partial = static_cast<double*>(context.scratch);
     launch(add_slices_, {divide_up(finish.cells * kWarpThreads, kBlockThreads), kBlockThreads},
            context.stream, finish);
+  }
+
+  void add_names(bool, KernelNames& names) const override {
+    names.push_back(&kTilesName);
+    if (finish_.slices > 1) names.push_back(&kSlicesName);
   }
 
  private:
@@ -412,7 +420,7 @@ class WhereGradLauncher final : public Launcher {
 
 }  // namespace
 
-std::unique_ptr<const Launcher> plan_where_grad(const WhereGradLayout& layout, bool wanted) {
+KernelPointer plan_where_grad(const WhereGradLayout& layout, bool wanted) {
   return std::make_unique<WhereGradLauncher>(layout, wanted);
 }
 

@@ -1,14 +1,21 @@
-#include "cpu/index_sample/index_sample.h"
+#include "cpu/index_sample/plan.h"
 
 #include <algorithm>
 #include <atomic>
 
+#include "cpu/index_sample/index_sample.h"
 #include "cpu/index_sample/tuning.h"
 #include "cpu/runtime/pool.h"
 #include "cpu/runtime/streaming.h"
 
 namespace pyops::cpu {
+namespace {
 
+const KernelName kDirect{Device::cpu, "index_sample.direct"};
+const KernelName kGradNear{Device::cpu, "index_sample.grad_near"};
+const KernelName kGradFar{Device::cpu, "index_sample.grad_far"};
+
+// Each returns false if it met a bad index.
 bool run_indexed(const IndexSampleLayout& layout, char* const* operands) {
   const auto kernel = PYOPS_ACTIVE_KERNEL(gather_cells);
   const int64_t count = layout.cells.count;
@@ -48,6 +55,24 @@ bool run_indexed(const IndexSampleGradLayout& layout, char* const* operands) {
     }
   });
   return good;
+}
+
+template <class Layout>
+KernelPointer flagging_kernel(const KernelName& name, const Layout& layout) {
+  return named_kernel(name, [layout](char* const* operands, const Context&) {
+    int* const bad = reinterpret_cast<int*>(operands[kBadFlagOperand]);
+    if (!run_indexed(layout, operands) && bad != nullptr) *bad = 1;
+  });
+}
+
+}  // namespace
+
+KernelPointer plan_indexed(const IndexSampleLayout& layout) {
+  return flagging_kernel(kDirect, layout);
+}
+
+KernelPointer plan_indexed(const IndexSampleGradLayout& layout) {
+  return flagging_kernel(layout.rule.extent > kNearSlots ? kGradFar : kGradNear, layout);
 }
 
 }  // namespace pyops::cpu

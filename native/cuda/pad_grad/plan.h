@@ -1,13 +1,11 @@
 #pragma once
 
-#include <memory>
-
+#include "core/kernel.h"
 #include "core/pad_grad_layout.h"
-#include "cuda/runtime/launcher.h"
 
 namespace pyops::cuda {
 
 // The operands are dx and the incoming gradient.
-std::unique_ptr<const Launcher> plan_pad_grad(const PadGradLayout& layout);
+KernelPointer plan_pad_grad(const PadGradLayout& layout);
 
 }  // namespace pyops::cuda

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "core/index_sample_layout.h"
+#include "core/kernel.h"
+
+namespace pyops::cuda {
+
+KernelPointer plan_indexed(const IndexSampleLayout& layout);
+KernelPointer plan_indexed(const IndexSampleGradLayout& layout);
+
+// Returns false if there was a bad index. It waits for the stream only if the rule allows one.
+bool run_indexed(const Kernel& kernel, const IndexRule& rule, char* const* operands,
+                 const Context& context);
+
+}  // namespace pyops::cuda

@@ -1,0 +1,15 @@
+#pragma once
+
+// The steps of pad's computed modes. Their one operand is the start of the first line.
+
+#include "core/extension.h"
+#include "core/kernel.h"
+#include "core/statistic.h"
+
+namespace pyops::cuda {
+
+KernelPointer plan_lines(const Extension& extension, const Walk& lines);
+KernelPointer plan_lines(const Statistic& statistic, const Walk& lines);
+KernelPointer plan_medians(const Statistic& statistic, const Walk& lines);
+
+}  // namespace pyops::cuda
