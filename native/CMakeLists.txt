@@ -17,7 +17,7 @@ target_include_directories(pyops_core PUBLIC .)
 
 add_library(pyops SHARED ${host_sources})
 target_include_directories(pyops PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-target_link_libraries(pyops PRIVATE pyops_core Threads::Threads)
+target_link_libraries(pyops PRIVATE pyops_core Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(pyops PRIVATE PYOPS_CUDA_BUILD="${PYOPS_CUDA_BUILD}")
 # nodelete: the pool's threads and the fork handlers run this library's code until the process ends.
 target_link_options(pyops PRIVATE

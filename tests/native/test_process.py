@@ -1,6 +1,5 @@
 """What importing and using pyops does to the process."""
 
-import os
 import platform
 
 import pytest
@@ -26,7 +25,6 @@ def test_importing_changes_nothing():
 @pytest.mark.parametrize(
     ("environment", "expected"),
     [
-        ({}, len(os.sched_getaffinity(0))),
         ({"OMP_NUM_THREADS": "5,2"}, 5),
         ({"OMP_NUM_THREADS": "5", "PYOPS_NUM_THREADS": "3"}, 3),
     ],
@@ -35,6 +33,50 @@ def test_default_thread_count(environment, expected):
     assert run_python("import pyops; print(pyops.get_num_threads())", **environment) == str(
         expected
     )
+
+
+def test_the_default_thread_count_follows_the_cores_even_in_a_forked_child():
+    program = """
+        import os, pyops
+        assert 1 <= pyops.get_num_threads() <= len(os.sched_getaffinity(0))
+        if os.fork() == 0:
+            os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+            os._exit(pyops.get_num_threads())
+        print(os.waitstatus_to_exitcode(os.wait()[1]))
+    """
+    assert run_python(program) == "1"
+
+
+def test_a_thread_that_openmp_has_pinned_does_not_confine_the_workers():
+    pytest.importorskip("torch")
+    program = """
+        import os, numpy
+        cores = os.sched_getaffinity(0)
+        import torch, pyops
+        print(pyops.get_num_threads())
+        pyops.set_num_threads(2)
+        others = set(os.listdir("/proc/self/task"))
+        for _ in range(50):
+            pyops.abs(numpy.ones(1 << 20))
+        [worker] = set(os.listdir("/proc/self/task")) - others
+        assert os.sched_getaffinity(int(worker)) == cores
+    """
+    expected = run_python("import pyops; print(pyops.get_num_threads())")
+    assert run_python(program, OMP_PROC_BIND="close") == expected
+
+
+@pytest.mark.parametrize("flushes_at_first", [True, False])
+def test_every_thread_treats_subnormals_as_the_caller_does(flushes_at_first):
+    pytest.importorskip("torch")
+    program = f"""
+        import numpy, torch, pyops
+        pyops.set_num_threads(4)
+        x, grad = numpy.ones(1 << 22, "u4").view("f4"), numpy.ones(1 << 22, "f4")
+        for flushes in [{flushes_at_first}, {not flushes_at_first}] * 3:
+            torch.set_flush_denormal(flushes)
+            assert (pyops.abs_grad(grad, x) == pyops.abs_grad(grad[:64], x[:64])[0]).all()
+    """
+    run_python(program)
 
 
 @pytest.mark.parametrize("count", [0, -1, 1025, 2**32 + 2])

@@ -3,10 +3,10 @@
 #include "cpu/runtime/pool.h"
 
 #include <pthread.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <atomic>
+#include <cfenv>
 #include <condition_variable>
 #include <cstdlib>
 #include <exception>
@@ -17,6 +17,7 @@
 #include <utility>
 
 #include "core/status.h"
+#include "cpu/runtime/cores.h"
 
 namespace pyops::cpu {
 namespace {
@@ -38,10 +39,9 @@ int default_thread_count() {
   if (const char* text = std::getenv("OMP_NUM_THREADS")) {
     if (const int count = parse_count(text)) return count;
   }
-#ifdef __linux__
-  if (cpu_set_t cores; sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
-#endif
-  return std::clamp<int>(std::thread::hardware_concurrency(), 1, kMaxThreads);
+  int cores = process_cores().size();
+  if (cores == 0) cores = std::thread::hardware_concurrency();
+  return std::clamp(cores, 1, quota_in_cores().value_or(kMaxThreads));
 }
 
 // Polls for kSpinTime, and says whether the condition came true.
@@ -98,6 +98,7 @@ class Pool {
     failed_ = false;
     threads = start_threads(threads);
     job_ = {function, body, count, tasks_each, threads * tasks_each};
+    std::fegetenv(&float_mode_);
     threads_ = threads;
     unfinished_ = job_.tasks;
     for (int k = 0; k < threads; ++k) {
@@ -139,7 +140,10 @@ class Pool {
 
   bool start_worker(int index) {
     try {
-      std::thread([this, index] { serve(index); }).detach();
+      std::thread([this, index, cores = process_cores()] {
+        run_on(cores);  // it would otherwise share a pinned creator's core
+        serve(index);
+      }).detach();
       return true;
     } catch (const std::system_error&) {
       return false;
@@ -163,6 +167,7 @@ class Pool {
       for (int64_t left = unclaimed; left > 0;) {
         if (!unclaimed.compare_exchange_weak(left, left - 1)) continue;
         const int64_t task = (owner + 1) * job_.tasks_each - left;
+        if (index != 0) std::fesetenv(&float_mode_);
         try {
           job_.function(job_.body, job_.start_of(task), job_.start_of(task + 1));
         } catch (...) {
@@ -180,18 +185,20 @@ class Pool {
   std::unique_ptr<Share> shares_[kMaxThreads];
   int started_ = 0;
   Job job_{};
+  std::fenv_t float_mode_;  // the caller's rounding, and whether it flushes subnormals
   std::atomic<int> threads_{0};
   alignas(128) std::atomic<int64_t> unfinished_{0};
   Sleeper caller_;
 };
 
 std::atomic<int> chosen_count{0};
+std::atomic<int> default_count{0};
 
 // Never destroyed: workers may outlive main. A forked child has none of them, and perhaps a held
-// lock, so it abandons its copy.
+// lock, so it abandons its copy. It may be given other cores.
 std::atomic<Pool*> current_pool{nullptr};
 [[maybe_unused]] const int fork_handler =
-    pthread_atfork(nullptr, nullptr, [] { current_pool = nullptr; });
+    pthread_atfork(nullptr, nullptr, [] { current_pool = nullptr, default_count = 0; });
 
 Pool& pool() {
   Pool* existing = current_pool;
@@ -203,10 +210,9 @@ Pool& pool() {
 }  // namespace
 
 int thread_count() {
-  if (int unset = 0; chosen_count == 0) {
-    chosen_count.compare_exchange_strong(unset, default_thread_count());
-  }
-  return chosen_count;
+  if (const int chosen = chosen_count) return chosen;
+  if (default_count == 0) default_count = default_thread_count();
+  return default_count;
 }
 
 void set_thread_count(int count) {

@@ -3,6 +3,7 @@
 #include "cpu/runtime/pool.h"
 
 #include <algorithm>
+#include <cfenv>
 #include <new>
 #include <thread>
 #include <vector>
@@ -61,12 +62,26 @@ void test_tasks_that_throw() {
   CHECK(covers_each_cell_once(70, kLarge));
 }
 
+void test_each_job_runs_in_its_callers_float_mode() {
+  for (const int rounding : {FE_UPWARD, FE_TOWARDZERO, FE_TONEAREST}) {
+    std::fesetround(rounding);
+    std::atomic<int> arrived{0};
+    std::atomic<int> right{0};
+    parallel_for(7, kLarge, [&](int64_t, int64_t) {
+      for (++arrived; arrived < 7;) std::this_thread::yield();  // so that each thread has a task
+      right += std::fegetround() == rounding;
+    });
+    CHECK(right == 7);
+  }
+}
+
 }  // namespace
 
 int main() {
   test_callers_that_compete_while_the_thread_count_changes();
   set_thread_count(7);
   test_a_job_inside_a_job();
+  test_each_job_runs_in_its_callers_float_mode();
   test_tasks_that_throw<std::bad_alloc>();
   test_tasks_that_throw<int>();
   return failures != 0;

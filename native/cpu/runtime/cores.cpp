@@ -1,0 +1,120 @@
+#include "cpu/runtime/cores.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <set>
+
+namespace pyops::cpu {
+namespace {
+
+using Cores = std::set<int>;
+
+Cores cores_of(pid_t thread) {
+  Cores cores;
+  cpu_set_t mask;
+  if (sched_getaffinity(thread, sizeof mask, &mask) != 0) return cores;
+  for (int core = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &mask)) cores.insert(core);
+  }
+  return cores;
+}
+
+bool openmp_pins_threads() {
+  const auto names = {"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"};
+  return std::any_of(names.begin(), names.end(), [](auto name) { return std::getenv(name); });
+}
+
+// Wheels bring their own copies, under names such as libgomp-a34b3233.so.1.
+std::vector<std::string> openmp_libraries() {
+  std::vector<std::string> paths;
+  const auto note = [](dl_phdr_info* library, size_t, void* found) {
+    const std::string path = library->dlpi_name;
+    for (const char* name : {"/libgomp", "/libomp", "/libiomp"}) {
+      if (path.find(name) == path.npos) continue;
+      static_cast<std::vector<std::string>*>(found)->push_back(path);
+    }
+    return 0;
+  };
+  dl_iterate_phdr(note, &paths);
+  return paths;
+}
+
+// The sets of cores among which an OpenMP library has divided those that the process began with.
+std::vector<Cores> places_of(const std::string& path) {
+  std::vector<Cores> places;
+  void* const library = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  if (library == nullptr) return places;
+  const auto count = reinterpret_cast<int (*)()>(dlsym(library, "omp_get_num_places"));
+  const auto size = reinterpret_cast<int (*)(int)>(dlsym(library, "omp_get_place_num_procs"));
+  const auto list = reinterpret_cast<void (*)(int, int*)>(dlsym(library, "omp_get_place_proc_ids"));
+  for (int place = 0; count && size && list && place < count(); ++place) {
+    std::vector<int> cores(size(place));
+    list(place, cores.data());
+    places.emplace_back(cores.begin(), cores.end());
+  }
+  dlclose(library);
+  return places;
+}
+
+std::optional<int> quota_of(const std::string& group, bool is_unified) {
+  int64_t quota = 0;  // which the word "max" leaves
+  int64_t period = 0;
+  if (is_unified) {
+    std::ifstream(group + "/cpu.max") >> quota >> period;
+  } else {
+    std::ifstream(group + "/cpu.cfs_quota_us") >> quota;
+    std::ifstream(group + "/cpu.cfs_period_us") >> period;
+  }
+  if (quota <= 0 || period <= 0) return {};
+  return std::min<int64_t>((quota - 1) / period + 1, CPU_SETSIZE);
+}
+
+}  // namespace
+
+std::vector<int> process_cores() {
+  const Cores main_thread = cores_of(getpid());
+  Cores cores = cores_of(0);
+  cores.insert(main_thread.begin(), main_thread.end());
+  if (!openmp_pins_threads()) return {cores.begin(), cores.end()};
+  for (const std::string& library : openmp_libraries()) {
+    const std::vector<Cores> places = places_of(library);
+    // Otherwise it was the program that chose the cores.
+    if (std::find(places.begin(), places.end(), main_thread) == places.end()) continue;
+    for (const Cores& place : places) cores.insert(place.begin(), place.end());
+  }
+  return {cores.begin(), cores.end()};
+}
+
+void run_on(const std::vector<int>& cores) {
+  cpu_set_t mask;
+  CPU_ZERO(&mask);
+  for (const int core : cores) CPU_SET(core, &mask);
+  if (!cores.empty()) sched_setaffinity(0, sizeof mask, &mask);
+}
+
+std::optional<int> quota_in_cores(const std::string& root) {
+  std::optional<int> least;
+  std::ifstream lines(root + "/proc/self/cgroup");
+  for (std::string number, controllers, path; std::getline(lines, number, ':') &&
+                                              std::getline(lines, controllers, ':') &&
+                                              std::getline(lines, path);) {
+    const bool is_unified = controllers.empty();
+    if (!is_unified && ("," + controllers + ",").find(",cpu,") == path.npos) continue;
+    // Every group above counts too. A container often sees only the top, which is then its own.
+    const std::string top = root + (is_unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu");
+    for (size_t end = path.size(); end != path.npos; end = path.rfind('/')) {
+      path.resize(end);
+      const std::optional<int> quota = quota_of(top + path, is_unified);
+      if (quota && (!least || *quota < *least)) least = quota;
+    }
+  }
+  return least;
+}
+
+}  // namespace pyops::cpu
