@@ -1,17 +1,19 @@
-// A libFuzzer target. It makes a plan from hostile arguments and runs it if its arrays are small.
-// Any outcome but a status is a fault.
+// A libFuzzer target. It makes a plan from hostile arguments, or from their packed record, and runs
+// it if its arrays are small. Any outcome but a status is a fault.
 
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <optional>
 
-#include "hostile.h"
+#include "packed.h"
 
 extern "C" void pyops_private_pretend_large(int32_t on);
+extern "C" pyops_status pyops_private_plan_kernels(const pyops_plan*, int32_t, char*, int64_t);
 
 // How many plans of each operator have run to the end.
 int64_t fuzz_runs[13];
+int64_t fuzz_packed_runs;
 
 namespace {
 
@@ -26,18 +28,30 @@ bool succeeded(pyops_status status) {
 
 // Returns whether the plan was made and has run. run(plan, context) is for small arrays only.
 template <class Make, class Run>
-bool plan_and_run(Choices& c, bool is_small, Make make, Run run) {
+bool plan_and_run(Choices& c, bool is_small, Make make, Run run, Packed packed = {}) {
+  const bool is_packed = !packed.empty() && c.byte() >= 160;
+  if (is_packed && c.below(2)) {
+    packed.damage(c);
+    is_small = false;  // it may now describe other arrays
+  }
   pyops_plan* plan = nullptr;
-  if (!succeeded(make(c.mostly_there(&plan)))) return false;
+  pyops_plan** const place = c.mostly_there(&plan);
+  if (!succeeded(is_packed ? packed.plan(c, place) : make(place))) return false;
   const std::unique_ptr<pyops_plan, void (*)(pyops_plan*)> owner(plan, pyops_plan_destroy);
   int64_t bytes = 0;
   succeeded(pyops_plan_scratch_size(plan, 0, &bytes));
+  char names[200];
+  for (const int device : {PYOPS_CPU, 0}) {  // a back end is planned when it is first asked for
+    succeeded(pyops_private_plan_kernels(plan, device, names, sizeof names));
+  }
   if (!succeeded(pyops_plan_scratch_size(plan, PYOPS_CPU, &bytes)) || !is_small) return false;
   bytes -= bytes > 0 && c.rarely();
   const std::unique_ptr<char[]> scratch(c.below(2) ? new char[bytes] : nullptr);
   const pyops_context context{c.rarely() ? 8u : uint32_t{sizeof context},
                               c.rarely() ? -2 : PYOPS_CPU, nullptr, scratch.get(), bytes};
-  return succeeded(run(c.mostly_there(plan), c.mostly_there(&context)));
+  const bool has_run = succeeded(run(c.mostly_there(plan), c.mostly_there(&context)));
+  fuzz_packed_runs += has_run && is_packed;
+  return has_run;
 }
 
 // The records of a pad, and the arrays that they describe.
@@ -104,6 +118,21 @@ struct PadOptions {
     if (c.below(2)) record.stat_length = stat_lengths.data();
   }
 
+  // `axes` is the rank of the pad.
+  Packed packed(Choices& c, size_t axes, int32_t dtype) const {
+    Packed fields;
+    const auto add_table = [&](const void* given, size_t bytes) {
+      given ? fields.add_bytes(given, bytes) : fields.add_absent();
+    };
+    const bool is_complex = (dtype & ~PYOPS_SWAPPED) >= PYOPS_COMPLEX64;
+    record.constant_layout ? fields.add(constant) : fields.add_absent();
+    record.host_constant ? fields.add(std::vector<char>(16 * c.byte())) : fields.add_absent();
+    add_table(record.constant_values, 2 * axes * size_of(dtype));
+    add_table(record.end_values, 2 * axes * (1 + is_complex) * sizeof(double));
+    add_table(record.stat_length, 2 * axes * sizeof(int64_t));
+    return fields;
+  }
+
   bool is_small() const { return constant.is_small || record.constant_layout == nullptr; }
 };
 
@@ -123,22 +152,27 @@ bool fuzz_pad(Choices& c, int which) {
     const Array fill(c, dtype, 0, {});
     return plan_and_run(
         c, small, [&](auto p) { return pyops_remap_plan(dims, rank, size_of(dtype), p); },
-        [&](auto p, auto at) { return pyops_remap_run(p, in, fill.data, out.data, at); });
+        [&](auto p, auto at) { return pyops_remap_run(p, in, fill.data, out.data, at); },
+        Packed("remap", pad.dims, size_of(dtype)));
   }
   if (which == 3) {
     return plan_and_run(
         c, small, [&](auto p) { return pyops_pad_grad_plan(dims, rank, dtype, p); },
-        [&](auto p, auto at) { return pyops_pad_grad_run(p, out.data, in, at); });
+        [&](auto p, auto at) { return pyops_pad_grad_run(p, out.data, in, at); },
+        Packed("pad_grad", pad.dims, dtype));
   }
   const pyops_pad_options* const record = c.mostly_there(&options.record);
+  const Packed fields = options.packed(c, pad.dims.size(), dtype);
   if (which == 4) {
     return plan_and_run(
         c, small, [&](auto p) { return pyops_fill_halo_plan(dims, rank, dtype, record, p); },
-        [&](auto p, auto at) { return pyops_fill_halo_run(p, constant, out.data, at); });
+        [&](auto p, auto at) { return pyops_fill_halo_run(p, constant, out.data, at); },
+        Packed("fill_halo", pad.dims, dtype, fields));
   }
   return plan_and_run(
       c, small, [&](auto p) { return pyops_pad_plan(dims, rank, dtype, record, p); },
-      [&](auto p, auto at) { return pyops_pad_run(p, in, constant, out.data, at); });
+      [&](auto p, auto at) { return pyops_pad_run(p, in, constant, out.data, at); },
+      Packed("pad", pad.dims, dtype, fields));
 }
 
 bool fuzz_batch(Choices& c) {
@@ -196,7 +230,12 @@ bool fuzz_elementwise(Choices& c, int which) {
       default: return pyops_abs_grad_run(p, a.data, b.data, whole.data, at);
     }
   };
-  return plan_and_run(c, whole.is_small && mask.is_small && a.is_small && b.is_small, make, run);
+  // Only Python runs a functor that it chose by name.
+  const Packed records[] = {
+      Packed("where", mask, a, b, whole), Packed("where_grad", whole, mask, a, b),
+      Packed("elementwise", "abs", whole, a), Packed("elementwise", "abs_grad", whole, a, b)};
+  return plan_and_run(c, whole.is_small && mask.is_small && a.is_small && b.is_small, make, run,
+                      records[which]);
 }
 
 bool fuzz_index_sample(Choices& c, bool backward) {
@@ -228,7 +267,9 @@ bool fuzz_index_sample(Choices& c, bool backward) {
       [&](auto p, auto at) {
         return backward ? pyops_index_sample_grad_run(p, picked.data, index.data, x.data, at)
                         : pyops_index_sample_run(p, x.data, index.data, fill.data, picked.data, at);
-      });
+      },
+      backward ? Packed("index_sample_grad", picked, index, x, record)
+               : Packed("index_sample", x, index, fill, picked, record));
 }
 
 bool fuzz_lrn(Choices& c) {
@@ -266,7 +307,9 @@ bool fuzz_lrn(Choices& c) {
       [&](auto p, auto at) {
         return backward ? pyops_lrn_grad_run(p, third.data, x.data, result.data, at)
                         : pyops_lrn_run(p, x.data, result.data, third.data, at);
-      });
+      },
+      backward ? Packed("lrn_grad", third, x, result, record)
+               : Packed("lrn", x, result, third, record));
 }
 
 }  // namespace

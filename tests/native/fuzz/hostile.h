@@ -121,6 +121,14 @@ class Array {
   Array(Choices& choices, int32_t dtype, int32_t rank, const Numbers& shape)
       : Array(choices, dtype, rank, shape, choices.strides(shape, size_of(dtype))) {}
 
+  // The layout, as a record holds it.
+  Numbers words() const {
+    Numbers all{layout.dtype, layout.rank};
+    all.insert(all.end(), shape_.begin(), shape_.end());
+    all.insert(all.end(), strides_.begin(), strides_.end());
+    return all;
+  }
+
   pyops_layout layout;
   bool is_small;
   void* data = nullptr;

@@ -9,6 +9,7 @@
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);
 extern int64_t fuzz_runs[13];
+extern int64_t fuzz_packed_runs;
 
 int main(int count, char** arguments) {
   const int rounds = count > 1 ? std::atoi(arguments[1]) : 30'000;
@@ -19,5 +20,6 @@ int main(int count, char** arguments) {
     LLVMFuzzerTestOneInput(bytes, sizeof bytes);
   }
   for (const int64_t runs : fuzz_runs) CHECK(runs > 100);
+  CHECK(fuzz_packed_runs > 500);
   return failures != 0;
 }
