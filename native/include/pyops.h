@@ -52,7 +52,8 @@ typedef struct pyops_context {
   int64_t scratch_size; /* bytes at `scratch`: at least what pyops_plan_scratch_size gives */
 } pyops_context;
 
-/* The most threads that one CPU call uses, the caller's included: 1 to 1024. */
+/* The most threads that one CPU call uses, the caller's included: 1 to 1024. They all compute in
+ * the caller's floating-point mode. */
 PYOPS_API pyops_status pyops_set_num_threads(int32_t count);
 PYOPS_API pyops_status pyops_get_num_threads(int32_t* count);
 
@@ -280,7 +281,7 @@ PYOPS_API pyops_status pyops_abs_grad(const pyops_layout* grad_layout, const pyo
 enum {
   PYOPS_INDEX_RAISE = 0, /* PYOPS_ERROR_INDEX; on CUDA the call waits for the stream */
   PYOPS_INDEX_FILL = 1,  /* gives the fill value, and no gradient */
-  PYOPS_INDEX_CLIP = 2,
+  PYOPS_INDEX_CLIP = 2,  /* picks the nearest end; here no index counts from the end, so -1 is 0 */
   PYOPS_INDEX_WRAP = 3
 };
 
