@@ -6,6 +6,7 @@
 #include "core/portable.h"
 #include "cuda/runtime/temporary.h"
 #include "ops/plan.h"
+#include "ops/uploaded.h"
 
 using namespace pyops;
 
@@ -56,6 +57,7 @@ class PackedCall {
     if constexpr (cuda::kBuilt) {
       const cuda::TemporaryMemory memory(table.size(), context());
       cuda::upload(memory.data(), table.data(), table.size(), context());
+      const Uploaded uploaded(memory.data(), table.data(), table.size());
       char* next = memory.data();
       for (int k = 0; k < head_.array_count; ++k) {
         if (sizes[k] > 0) arrays_[k] = std::exchange(next, next + rounded_up(sizes[k], kAlignment));

@@ -394,6 +394,115 @@ PYOPS_API pyops_status pyops_crop_grad(const pyops_layout* grad_layout,
                                        const pyops_crop_data* data, void* dx,
                                        const pyops_context* context);
 
+/* ---- Sequences: pack, unpack, masks, and the flip by lengths ----
+ *
+ * A padded array has the shape (B, L, ...), and a packed one (total, ...). `lengths` is integers of
+ * any type that lie where the call runs. No result may overlap an input.
+ *
+ * A length that is negative or past its axis, offsets that fall, and a sample that ends past
+ * `total` are PYOPS_ERROR_VALUE, and a CUDA call waits for the stream to see them. With `unchecked`
+ * they are clamped, and nothing waits. */
+
+/* NULL stands for a struct of zeros. Every field but `size` and `mode` is true if it is not 0. */
+typedef struct pyops_sequence_options {
+  uint32_t size;       /* sizeof(pyops_sequence_options) */
+  int32_t mode;        /* PYOPS_MODE_CONSTANT to PYOPS_MODE_WRAP */
+  int32_t pads_before; /* a sample is at the end of its row, not at the start */
+  int32_t has_offsets; /* `lengths` holds the B + 1 places where the samples start and end */
+  int32_t trims;       /* a sample may be longer than L, and loses cells on the padded side */
+  int32_t unchecked;
+} pyops_sequence_options;
+
+/* Cells of `out` that come from no cell of x are zero bytes. In a mode other than the constant one,
+ * this is the gradient of pyops_unpack: each cell sums those that it would be copied to. */
+PYOPS_API pyops_status pyops_pack_plan(const pyops_layout* x, const pyops_layout* lengths,
+                                       const pyops_layout* out,
+                                       const pyops_sequence_options* options, pyops_plan** plan);
+PYOPS_API pyops_status pyops_pack_run(const pyops_plan* plan, const void* x, const void* lengths,
+                                      void* out, const pyops_context* context);
+PYOPS_API pyops_status pyops_pack(const pyops_layout* x_layout, const pyops_layout* lengths_layout,
+                                  const pyops_layout* out_layout,
+                                  const pyops_sequence_options* options, const void* x,
+                                  const void* lengths, void* out, const pyops_context* context);
+
+/* `constant` broadcasts to `out`, or is a PYOPS_SCALAR; a NULL layout means zero bytes. A sample
+ * without cells takes it in every mode. */
+PYOPS_API pyops_status pyops_unpack_plan(const pyops_layout* values, const pyops_layout* lengths,
+                                         const pyops_layout* constant, const pyops_layout* out,
+                                         const pyops_sequence_options* options, pyops_plan** plan);
+PYOPS_API pyops_status pyops_unpack_run(const pyops_plan* plan, const void* values,
+                                        const void* lengths, const void* constant, void* out,
+                                        const pyops_context* context);
+PYOPS_API pyops_status pyops_unpack(const pyops_layout* values_layout,
+                                    const pyops_layout* lengths_layout,
+                                    const pyops_layout* constant_layout,
+                                    const pyops_layout* out_layout,
+                                    const pyops_sequence_options* options, const void* values,
+                                    const void* lengths, const void* constant, void* out,
+                                    const pyops_context* context);
+
+/* `out` is bool, and has the shape of `lengths` and one more axis. It always trims, and the CPU
+ * always checks. */
+PYOPS_API pyops_status pyops_sequence_mask_plan(const pyops_layout* lengths,
+                                                const pyops_layout* out,
+                                                const pyops_sequence_options* options,
+                                                pyops_plan** plan);
+PYOPS_API pyops_status pyops_sequence_mask_run(const pyops_plan* plan, const void* lengths,
+                                               void* out, const pyops_context* context);
+PYOPS_API pyops_status pyops_sequence_mask(const pyops_layout* lengths_layout,
+                                           const pyops_layout* out_layout,
+                                           const pyops_sequence_options* options,
+                                           const void* lengths, void* out,
+                                           const pyops_context* context);
+
+typedef struct pyops_flip_options {
+  uint32_t size;      /* sizeof(pyops_flip_options) */
+  int32_t axis;       /* whose first cells are reversed; a negative one counts from the end */
+  int32_t batch_axis; /* likewise; that of the samples */
+  int32_t unchecked;
+} pyops_flip_options;
+
+/* `lengths` has the shape (B,). Before that it may have the first axes of x. */
+PYOPS_API pyops_status pyops_flip_by_lengths_plan(const pyops_layout* x,
+                                                  const pyops_layout* lengths,
+                                                  const pyops_layout* out,
+                                                  const pyops_flip_options* options,
+                                                  pyops_plan** plan);
+PYOPS_API pyops_status pyops_flip_by_lengths_run(const pyops_plan* plan, const void* x,
+                                                 const void* lengths, void* out,
+                                                 const pyops_context* context);
+PYOPS_API pyops_status pyops_flip_by_lengths(const pyops_layout* x_layout,
+                                             const pyops_layout* lengths_layout,
+                                             const pyops_layout* out_layout,
+                                             const pyops_flip_options* options, const void* x,
+                                             const void* lengths, void* out,
+                                             const pyops_context* context);
+
+/* ---- roll ----
+ *
+ * Cell i of an axis of extent n goes to (i + shift) mod n. `out` may not overlap an input. */
+
+typedef struct pyops_roll_options {
+  uint32_t size;       /* sizeof(pyops_roll_options) */
+  int32_t axis_count;  /* k, up to PYOPS_MAX_RANK */
+  const int32_t* axes; /* a negative one counts from the end; the shifts of a repeated one add up */
+  const int64_t* shifts; /* k of them in host memory, which the plan copies; or NULL */
+  int32_t flat;          /* if not 0, `axes` rise and roll as one flattened axis, by one shift */
+  int32_t backwards;     /* if not 0, the shifts are negated, which gives the gradient */
+} pyops_roll_options;
+
+/* Without options.shifts, each run reads `shift`: a PYOPS_SCALAR, or integers that broadcast to
+ * (k,). Of rank 2 they broadcast to (B, k), and each sample of axis 0 has its own. */
+PYOPS_API pyops_status pyops_roll_plan(const pyops_layout* x, const pyops_layout* shift,
+                                       const pyops_layout* out, const pyops_roll_options* options,
+                                       pyops_plan** plan);
+PYOPS_API pyops_status pyops_roll_run(const pyops_plan* plan, const void* x, const void* shift,
+                                      void* out, const pyops_context* context);
+PYOPS_API pyops_status pyops_roll(const pyops_layout* x_layout, const pyops_layout* shift_layout,
+                                  const pyops_layout* out_layout, const pyops_roll_options* options,
+                                  const void* x, const void* shift, void* out,
+                                  const pyops_context* context);
+
 /* ---- Local response normalisation ----
  *
  * scale = k + alpha * (the sum of x^2 over a window of channels), and out = x * scale^-beta. All

@@ -24,6 +24,8 @@ class Packed {
   void add(std::string_view text) { add_bytes(text.data(), text.size()); }
   void add(const pyops_index_options& options) { add_bytes(&options, sizeof options); }
   void add(const pyops_lrn_options& options) { add_bytes(&options, sizeof options); }
+  void add(const pyops_sequence_options& options) { add_bytes(&options, sizeof options); }
+  void add(const pyops_flip_options& options) { add_bytes(&options, sizeof options); }
   void add(const Packed& fields) {
     words_.insert(words_.end(), fields.words_.begin(), fields.words_.end());
   }

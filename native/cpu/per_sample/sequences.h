@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/kernel.h"
+#include "core/sequence_layout.h"
+
+namespace pyops::cpu {
+
+// SequenceArrays names its operands. With a dtype that is_float(), a pack sums.
+KernelPointer plan_sequences(const SequenceLayout& layout, DType summed);
+
+}  // namespace pyops::cpu
