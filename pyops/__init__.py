@@ -1,6 +1,6 @@
 """Array operators at the speed of a memory copy, on the CPU and on CUDA."""
 
-from pyops import _threadpoolctl, cuda
+from pyops import _bridges, _threadpoolctl, cuda  # noqa: F401  # the bridges register themselves
 from pyops._config import get_num_threads, set_num_threads, show_config
 from pyops._native.library import VERSION as _VERSION
 from pyops._native.status import CudaError
@@ -9,9 +9,8 @@ from pyops._ops.fill_halo import fill_halo
 from pyops._ops.flip import flip
 from pyops._ops.index_sample import index_sample, index_sample_grad
 from pyops._ops.lrn import lrn, lrn_grad
-from pyops._ops.pad import pad, pad_to
+from pyops._ops.pad import pad, pad_grad, pad_to
 from pyops._ops.pad_batch import pad_batch
-from pyops._ops.pad_grad import pad_grad
 from pyops._ops.where import where, where_grad
 
 __version__ = _VERSION

@@ -2,10 +2,10 @@
 
 import ctypes
 
+from pyops._arguments import as_integer
 from pyops._native import library
+from pyops._native.devices import device_name, required_device_count
 from pyops._native.status import CudaError, call, fetch
-from pyops._ops.arguments import as_integer
-from pyops.cuda._devices import device_name, required_device_count
 
 
 def set_num_threads(n: int) -> None:
@@ -42,7 +42,7 @@ def show_config() -> None:
     call("pyops_private_cpu_isa", ctypes.byref(isa))
     print(f"pyops {library.VERSION} ({library.PATH})")
     print(f"CPU: {(isa.value or b'').decode()}, {get_num_threads()} threads")
-    print(f"CUDA build: {library.function('pyops_private_cuda_build')().decode() or 'none'}")
+    print(f"CUDA build: {library.text('pyops_private_cuda_build') or 'none'}")
     try:
         for device in range(required_device_count()):
             print(f"CUDA device {device}: {device_name(device)}")

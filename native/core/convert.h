@@ -9,7 +9,7 @@ namespace pyops {
 class Conversion {
  public:
   // `to` is boolean, or can_convert(from, to).
-  Conversion(DType from, DType to) : from_(from), to_(to) {}
+  PYOPS_INLINE Conversion(DType from, DType to) : from_(from), to_(to) {}
 
   PYOPS_INLINE void operator()(char* target, const char* source) const {
     if (from_ == to_) {

@@ -69,12 +69,11 @@ int64_t checked_length(const pyops_dim_info& dim, int k, int32_t last_mode) {
   return length;
 }
 
-CheckedRemap::CheckedRemap(const pyops_dim_info* dims, int32_t rank, int64_t element_size,
-                           int32_t last_mode)
-    : in_span{0, element_size}, out_span{0, element_size} {
-  require_dims(dims, rank, element_size);
+CheckedAxes::CheckedAxes(const pyops_dim_info* dims, int32_t rank, int64_t in_size,
+                         int64_t out_size, int32_t last_mode, Axis* axes)
+    : in_span{0, in_size}, out_span{0, out_size} {
   int64_t lengths[PYOPS_MAX_RANK];
-  int64_t bytes = std::max<int64_t>(element_size, 1);
+  int64_t bytes = std::max<int64_t>(out_size, 1);
   for (int k = 0; k < rank; ++k) {
     lengths[k] = checked_length(dims[k], k, last_mode);
     bytes = checked_multiply(bytes, std::max<int64_t>(lengths[k], 1), kResultSize);
@@ -83,15 +82,24 @@ CheckedRemap::CheckedRemap(const pyops_dim_info* dims, int32_t rank, int64_t ele
   }
   if (bytes > kMaxBytes) fail(Status::value, "the result is too large: ", bytes, " bytes");
 
-  layout.item = element_size;
-  layout.axes.reserve(rank);
   for (int k = 0; k < rank; ++k) {
     pyops_dim_info dim = dims[k];
     // Nothing has bounded these strides.
     if (in_span.empty() || dim.extent == 1) dim.in_stride = 0;
     if (out_span.empty() || lengths[k] == 1) dim.out_stride = 0;
-    layout.axes.push_back(cropped_axis(dim, k, lengths[k], layout.in_offset));
+    axes[k] = cropped_axis(dim, k, lengths[k], in_offset);
   }
+}
+
+CheckedRemap::CheckedRemap(const pyops_dim_info* dims, int32_t rank, int64_t element_size,
+                           int32_t last_mode) {
+  require_dims(dims, rank, element_size);
+  layout.axes.resize(rank);
+  const CheckedAxes checked(dims, rank, element_size, element_size, last_mode, layout.axes.data());
+  layout.item = element_size;
+  layout.in_offset = checked.in_offset;
+  in_span = checked.in_span;
+  out_span = checked.out_span;
 }
 
 TypedDims::TypedDims(const pyops_dim_info* given, int32_t rank, int32_t dtype, int32_t last)

@@ -15,6 +15,16 @@ void require_dims(const pyops_dim_info* dims, int32_t rank, int64_t element_size
 // Checks axis k, and returns its length in the result.
 int64_t checked_length(const pyops_dim_info& dim, int k, int32_t last_mode);
 
+// Checks the records, and writes their axes with crops and reversals applied.
+struct CheckedAxes {
+  int64_t in_offset = 0;
+  Span in_span;
+  Span out_span;
+
+  CheckedAxes(const pyops_dim_info* dims, int32_t rank, int64_t in_size, int64_t out_size,
+              int32_t last_mode, Axis* axes);
+};
+
 struct CheckedRemap {
   // In the caller's order, with crops and reversals applied. A computed mode shows as constant.
   RemapLayout layout;

@@ -2,24 +2,32 @@
 
 import contextlib
 import operator
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Hashable
 
 import cupy
 
-from pyops._arrays.kind import ArrayTable, Kind, Operand, all_same
-from pyops._arrays.layout import Layout, element_type
-from pyops.cuda._devices import required_device_count
-from pyops.cuda._streams import StreamRef, plain_handle
+from pyops._arrays.kind import HostArray, Kind, Memory
+from pyops._native.devices import required_device_count
+from pyops._native.dtypes import dtype_signature, element_type
+from pyops._native.layout import Layout
+from pyops._native.streams import StreamRef, plain_handle
 
-_signature = operator.attrgetter("shape", "strides", "dtype", "data.device_id")
+
+def _signature(array: cupy.ndarray) -> Hashable:
+    return (
+        array.shape,
+        array.strides,
+        dtype_signature(array.dtype),
+        array.data.device_id,
+        CUPY_ARRAYS,
+    )
 
 
 def _current_stream(device: int) -> int:
     return plain_handle(cupy.cuda.get_current_stream(device).ptr)
 
 
-def _made_current(stream: StreamRef | None) -> Any:
+def _made_current(stream: StreamRef | None) -> cupy.cuda.Stream:
     if stream is None:
         return contextlib.nullcontext()
     if stream.handle == 0:
@@ -31,33 +39,27 @@ def _made_current(stream: StreamRef | None) -> Any:
     return cupy.cuda.ExternalStream(stream.handle)
 
 
-class CupyArrays(Kind):
+class CupyArrays(Kind[cupy.ndarray]):
     has_current_stream = True
 
     def __init__(self) -> None:
         self.signature = _signature
         self.pointer = operator.attrgetter("data.ptr")
 
-    def describe(self, array: Any, name: str, stream: StreamRef | None) -> Operand:
+    def describe(self, array: cupy.ndarray, name: str, stream: StreamRef | None) -> Memory:
         layout = Layout(array.shape, array.strides, element_type(array.dtype, name))
         device = array.device.id
-        return Operand(name, self, array, array.data.ptr, layout, device, _current_stream(device))
-
-    def describe_alike(self, arrays: list[Any], first: Operand) -> ArrayTable | None:
-        shapes, strides, dtypes, devices = zip(*map(_signature, arrays), strict=True)
-        if not all(map(all_same, [dtypes, devices, map(len, shapes)])):
-            return None
-        return ArrayTable.of(map(self.pointer, arrays), shapes, strides)
+        return Memory(name, self, array, array.data.ptr, layout, device, _current_stream(device))
 
     def allocator(
-        self, layout: Layout, like: Operand, stream: StreamRef | None
-    ) -> Callable[[], Any]:
+        self, layout: Layout, like: Memory, stream: StreamRef | None
+    ) -> Callable[[], object]:
         shape, strides, dtype = layout
         if dtype.numpy is None:
             raise TypeError(f"a CuPy array of {dtype} needs the ml_dtypes package")
         device, nbytes = like.device, layout.nbytes
 
-        def allocate() -> Any:
+        def allocate() -> object:
             try:
                 with cupy.cuda.Device(device), _made_current(stream):
                     return cupy.ndarray(shape, dtype.numpy, cupy.cuda.alloc(nbytes), strides)
@@ -67,9 +69,13 @@ class CupyArrays(Kind):
 
         return allocate
 
-    def stream_getter(self, operand: Operand) -> Callable[[], int]:
-        device = operand.device
+    def stream_getter(self, memory: Memory) -> Callable[[], int]:
+        device = memory.device
         return lambda: _current_stream(device)
+
+    def on_host(self, array: cupy.ndarray) -> HostArray:
+        cells: HostArray = array.get()
+        return cells
 
 
 CUPY_ARRAYS = CupyArrays()

@@ -3,40 +3,48 @@
 import operator
 from collections.abc import Callable, Hashable
 from functools import partial
-from typing import Any
+from typing import cast
 
-from pyops._arrays.kind import Kind, Operand
-from pyops._arrays.layout import Layout
-from pyops.cuda._array import allocate
-from pyops.cuda._streams import StreamRef
+from pyops._arrays.device_array import DeviceArray, allocate
+from pyops._arrays.kind import HostArray, Kind, Memory
+from pyops._native.dtypes import dtype_signature
+from pyops._native.layout import Layout
+from pyops._native.streams import StreamRef
 
 
-def _signature(array: Any) -> Hashable:
+def _signature(array: DeviceArray) -> Hashable:
     # A shortcut keeps the stream's owner alive, so no other object can take its id.
     stream = array._stream
-    return array._layout, array._device, stream.handle, id(stream.owner)
+    dtype = dtype_signature(array._dtype)
+    return array._layout[:2], dtype, array._device, stream.handle, id(stream.owner)
 
 
-class DeviceArrays(Kind):
+class DeviceArrays(Kind[DeviceArray]):
     def __init__(self) -> None:
         self.signature = _signature
         self.pointer = operator.attrgetter("_pointer")
 
-    def describe(self, array: Any, name: str, stream: StreamRef | None) -> Operand:
-        return Operand(
+    def describe(self, array: DeviceArray, name: str, stream: StreamRef | None) -> Memory:
+        return Memory(
             name, self, array, array._pointer, array._layout, array.device, array._stream.handle
         )
 
     def allocator(
-        self, layout: Layout, like: Operand, stream: StreamRef | None
-    ) -> Callable[[], Any]:
-        return partial(allocate, layout, like.device, stream or like.array._stream)
+        self, layout: Layout, like: Memory, stream: StreamRef | None
+    ) -> Callable[[], object]:
+        return partial(
+            allocate, layout, like.device, stream or cast(DeviceArray, like.array)._stream
+        )
 
-    def used_on(self, operand: Operand, stream: StreamRef, written: bool) -> None:
-        if stream.handle != operand.stream:
-            operand.array._shared = True
+    def used_on(self, memory: Memory, stream: StreamRef, written: bool) -> None:
+        if stream.handle != memory.stream:
+            array = cast(DeviceArray, memory.array)
+            array._shared = True
             if written:
-                operand.array._stream = stream
+                array._stream = stream
+
+    def on_host(self, array: DeviceArray) -> HostArray:
+        return array.numpy()
 
 
 DEVICE_ARRAYS = DeviceArrays()

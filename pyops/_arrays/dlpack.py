@@ -2,12 +2,14 @@
 
 import ctypes
 import functools
+from collections.abc import Callable
 from ctypes import POINTER, c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from pyops._arrays.layout import ElementType, Layout, element_type, named_element_type
+from pyops._native.dtypes import ElementType, element_type, named_element_type
+from pyops._native.layout import Layout
 from pyops._native.library import function
 from pyops._native.status import call
 
@@ -57,7 +59,7 @@ class _Versioned(ctypes.Structure):
     )
 
 
-def _python_function(name: str, result: Any, *arguments: Any) -> Any:
+def _python_function(name: str, result: type, *arguments: type) -> Callable[..., Any]:
     # A prototype of our own: other packages set argtypes on the shared ctypes.pythonapi.
     return ctypes.PYFUNCTYPE(result, *arguments)((name, ctypes.pythonapi))
 
@@ -67,8 +69,14 @@ _pointer_of = _python_function("PyCapsule_GetPointer", c_void_p, ctypes.py_objec
 _new_capsule = _python_function("PyCapsule_New", ctypes.py_object, c_void_p, c_void_p, c_void_p)
 
 
+class Producer(Protocol):
+    __dlpack__: Callable[..., object]
+
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+
+
 class Borrowed(NamedTuple):
-    capsule: Any  # left unconsumed, so that dropping it calls the producer's deleter
+    capsule: object  # left unconsumed, so that dropping it calls the producer's deleter
     pointer: int
     layout: Layout
     writable: bool
@@ -86,7 +94,7 @@ def _element_type(tensor: _Tensor, name: str) -> ElementType:
     )
 
 
-def borrow(array: Any, name: str, stream: int | None) -> Borrowed:
+def borrow(array: Producer, name: str, stream: int | None) -> Borrowed:
     """View a producer's memory, made ready for use on `stream` (None on the host)."""
     arguments = {} if stream is None else {"stream": stream}
     try:
@@ -116,12 +124,14 @@ def borrow(array: Any, name: str, stream: int | None) -> Borrowed:
 
 
 @functools.cache
-def _capsule_destructor() -> Any:
+def _capsule_destructor() -> Callable[..., int]:
     function("pyops_private_dlpack_setup")(_is_named, _pointer_of)
     return function("pyops_private_dlpack_capsule_destructor")
 
 
-def export(buffer: int | None, pointer: int, layout: Layout, device: int, versioned: bool) -> Any:
+def export(
+    buffer: int | None, pointer: int, layout: Layout, device: int, versioned: bool
+) -> object:
     """Return a capsule that owns a share of a native device buffer."""
     if layout.dtype.name not in _CODES:
         raise BufferError(f"DLPack cannot describe dtype {layout.dtype}")

@@ -8,31 +8,43 @@ from typing import Any
 import numpy as np
 
 from pyops._arrays import dlpack
-from pyops._arrays.kind import Kind, Operand
-from pyops._arrays.layout import Layout, element_type
-from pyops._arrays.numpy_arrays import NUMPY_ARRAYS
+from pyops._arrays.device_array import DeviceArray, allocate
+from pyops._arrays.kind import HostArray, Kind, Memory
+from pyops._arrays.numpy_arrays import NUMPY_ARRAYS, address
+from pyops._native.devices import checked_device
+from pyops._native.dtypes import element_type
+from pyops._native.layout import Layout
 from pyops._native.plan import CPU
 from pyops._native.status import fetch
-from pyops.cuda._array import allocate
-from pyops.cuda._devices import checked_device
-from pyops.cuda._streams import DEFAULT_STREAM, LEGACY_STREAM, StreamRef, plain_handle
+from pyops._native.streams import DEFAULT_STREAM, LEGACY_STREAM, StreamRef, plain_handle
 
 
-class ForeignArrays(Kind):
+def _result_pointer(result: HostArray | DeviceArray) -> int:
+    return result._pointer if isinstance(result, DeviceArray) else address(result)
+
+
+class ForeignArrays(Kind[Any]):
     """Results are ndarrays or DeviceArrays. On CUDA they go on the default stream."""
 
     needs_keeping = True
 
-    def describe(self, array: Any, name: str, stream: StreamRef | None) -> Operand:
+    def __init__(self) -> None:
+        self.pointer = _result_pointer
+
+    def describe(self, array: Any, name: str, stream: StreamRef | None) -> Memory:
         if hasattr(array, "__dlpack__"):
             try:
                 return self._from_dlpack(array, name, stream)
-            except BufferError:
+            except (BufferError, TypeError):
+                # Arrow, for one, exports only some of its arrays.
                 if not hasattr(array, "__cuda_array_interface__"):
-                    raise
+                    if not hasattr(array, "__array__"):
+                        raise
+                    copy = NUMPY_ARRAYS.describe(np.asarray(array), name, None)
+                    return copy._replace(kind=self, writable=False)
         return self._from_interface(array, name)
 
-    def _from_dlpack(self, array: Any, name: str, stream: StreamRef | None) -> Operand:
+    def _from_dlpack(self, array: dlpack.Producer, name: str, stream: StreamRef | None) -> Memory:
         device_type, number = array.__dlpack_device__()
         if device_type in (dlpack.HOST, dlpack.CUDA_HOST):
             device, handle = CPU, None
@@ -42,9 +54,9 @@ class ForeignArrays(Kind):
             raise TypeError(f"{name} is on DLPack device {device_type}; expected the CPU or CUDA")
         ready_on = LEGACY_STREAM if handle == 0 else handle
         capsule, pointer, layout, writable = dlpack.borrow(array, name, ready_on)
-        return Operand(name, self, (array, capsule), pointer, layout, device, handle, writable)
+        return Memory(name, self, (array, capsule), pointer, layout, device, handle, writable)
 
-    def _from_interface(self, array: Any, name: str) -> Operand:
+    def _from_interface(self, array: Any, name: str) -> Memory:
         interface = array.__cuda_array_interface__
         if interface.get("mask") is not None:
             raise TypeError(f"{name} is a masked array; pass its data and its mask separately")
@@ -67,18 +79,21 @@ class ForeignArrays(Kind):
             if device == CPU:
                 raise ValueError(f"{name}'s __cuda_array_interface__ points at no CUDA memory")
         stream = None if stream is None else plain_handle(stream)
-        return Operand(name, self, array, pointer or 0, layout, device, stream, not read_only)
+        return Memory(name, self, array, pointer or 0, layout, device, stream, not read_only)
 
     def allocator(
-        self, layout: Layout, like: Operand, stream: StreamRef | None
-    ) -> Callable[[], Any]:
+        self, layout: Layout, like: Memory, stream: StreamRef | None
+    ) -> Callable[[], object]:
         if like.device == CPU:
             return NUMPY_ARRAYS.allocator(layout, like, None)
         return partial(allocate, layout, like.device, stream or DEFAULT_STREAM)
 
-    def stream_getter(self, operand: Operand) -> Callable[[], int]:
+    def stream_getter(self, memory: Memory) -> Callable[[], int]:
         # Not the producer's stream, which may be destroyed while our result lives.
         return int
+
+    def on_host(self, array: Any) -> HostArray:
+        return np.asarray(array) if hasattr(array, "__array__") else np.from_dlpack(array)
 
 
 FOREIGN_ARRAYS = ForeignArrays()

@@ -8,9 +8,9 @@ import numpy as np
 
 from pyops._arrays.foreign_arrays import ForeignArrays
 from pyops._arrays.kind import Operand
-from pyops._arrays.layout import ElementType, Layout, element_type
+from pyops._native.layout import ElementType, Layout, element_type
 from pyops._native.plan import CPU
-from pyops.cuda._streams import StreamRef
+from pyops._native.streams import StreamRef
 
 # JAX copies a host buffer that is aligned to less.
 _ALIGNMENT = 64

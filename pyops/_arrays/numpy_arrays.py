@@ -1,83 +1,61 @@
-"""NumPy arrays, and whatever NumPy can turn into one."""
+"""NumPy arrays."""
 
 import ctypes
-import operator
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from pyops._arrays.kind import ArrayTable, Kind, Operand
-from pyops._arrays.layout import Layout, element_type
-from pyops._native.library import function
-from pyops.cuda._streams import StreamRef
+from pyops._arrays.kind import HostArray, Kind, Memory
+from pyops._native.dtypes import dtype_signature, element_type
+from pyops._native.layout import Layout
+from pyops._native.streams import StreamRef
+
+#: NumPy's ABI puts an array's pointer right after the object's header. Reading it there saves a
+#: microsecond.
+DATA_OFFSET = object.__basicsize__
+
+_word_at = ctypes.c_size_t.from_address
 
 
-def _data_offset() -> int:
-    """Return where an ndarray object holds its pointer, or 0 if that cannot be confirmed.
-
-    NumPy's ABI puts it right after the object's header. Reading it there saves a microsecond.
-    """
-    if sys.implementation.name != "cpython":
-        return 0
-    probe = np.empty(1)
-    offset = object.__basicsize__
-    stored = ctypes.c_void_p.from_address(id(probe) + offset).value
-    return offset if stored == probe.ctypes.data else 0
+class Listed(np.ndarray):
+    """What a list has become. It has no device, and so serves on any."""
 
 
-class NumpyArrays(Kind):
+def address(array: HostArray) -> int:
+    return _word_at(id(array) + DATA_OFFSET).value
+
+
+def _signature(array: HostArray) -> Hashable:
+    dtype = array.dtype
+    exact = dtype.num if dtype.isbuiltin else dtype_signature(dtype)
+    return array.shape, array.strides, exact, type(array) is Listed
+
+
+class NumpyArrays(Kind[HostArray]):
     def __init__(self) -> None:
-        self.signature = operator.attrgetter("shape", "strides", "dtype")
-        self.pointer_offset = _data_offset()
-        self.pointer = id if self.pointer_offset else operator.attrgetter("ctypes.data")
+        self.signature = _signature
+        self.pointer = address
 
-    def describe(self, array: Any, name: str, stream: StreamRef | None) -> Operand:
-        if type(array) is not np.ndarray:
-            masked = sys.modules.get("numpy.ma")
-            if masked is not None and isinstance(array, masked.MaskedArray):
-                raise TypeError(f"{name} is a masked array; pass its data and its mask separately")
-            if hasattr(array, "__dask_graph__"):
-                raise TypeError(f"{name} is a Dask collection, which this call cannot take lazily")
-            if not isinstance(array, np.ndarray):
-                array = np.asarray(array)
+    def describe(self, array: HostArray, name: str, stream: StreamRef | None) -> Memory:
         layout = Layout(array.shape, array.strides, element_type(array.dtype, name))
-        if not self.pointer_offset:
-            return Operand(name, self, array, array.ctypes.data, layout)
-        pointer = ctypes.c_size_t.from_address(id(array) + self.pointer_offset).value
-        return Operand(name, self, array, pointer, layout)
+        return Memory(name, self, array, address(array), layout)
 
-    def describe_out(self, array: Any, name: str, stream: StreamRef | None) -> Operand:
-        if not isinstance(array, np.ndarray):
-            raise TypeError(f"{name} must be an array, not {type(array).__name__}")
+    def describe_out(self, array: HostArray, name: str, stream: StreamRef | None) -> Memory:
         return self.describe(array, name, stream)._replace(writable=array.flags.writeable)
 
-    def describe_alike(self, arrays: list[Any], first: Operand) -> ArrayTable | None:
-        if type(arrays[0]) is not np.ndarray or not self.pointer_offset:
-            return None
-        count = len(arrays)
-        pointers = np.frombuffer(np.fromiter(arrays, object, count).tobytes(), np.uintp).copy()
-        shapes, strides = np.empty((2, count, len(first.layout.shape)), np.int64)
-        are_alike = function("pyops_private_read_ndarrays")(
-            pointers.ctypes.data,
-            count,
-            self.pointer_offset,
-            shapes.ctypes.data,
-            strides.ctypes.data,
-        )
-        return ArrayTable(pointers, shapes, strides) if are_alike else None
-
     def allocator(
-        self, layout: Layout, like: Operand, stream: StreamRef | None
-    ) -> Callable[[], Any]:
+        self, layout: Layout, like: Memory, stream: StreamRef | None
+    ) -> Callable[[], object]:
         shape, strides, dtype = layout
         if dtype.numpy is None:
             raise TypeError(f"an ndarray of {dtype} needs the ml_dtypes package")
-        if dtype.size and layout == Layout.dense(shape, dtype):
+        if dtype.size and (len(shape) < 2 or layout.order() is None):
             return partial(np.empty, shape, dtype.numpy)
         return lambda: np.ndarray(shape, dtype.numpy, None, 0, strides)
+
+    def on_host(self, array: HostArray) -> HostArray:
+        return array
 
 
 NUMPY_ARRAYS = NumpyArrays()

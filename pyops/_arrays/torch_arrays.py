@@ -1,38 +1,31 @@
 """torch tensors."""
 
 import contextlib
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
-from operator import attrgetter
-from typing import Any
 
 import numpy as np
 import torch
-from torch.autograd import forward_ad
 
-from pyops._arrays.kind import ArrayTable, Kind, Operand, all_same
-from pyops._arrays.layout import ElementType, Layout, element_type, named_element_type
+from pyops._arrays import torch_internals as internals
+from pyops._arrays import torch_state
+from pyops._arrays.kind import HostArray, Kind, Memory, Promoted
+from pyops._native.devices import required_device_count
+from pyops._native.dtypes import DTYPE_CODES, ElementType, element_type, named_element_type
+from pyops._native.layout import Layout
 from pyops._native.library import function
 from pyops._native.plan import CPU
-from pyops.cuda._devices import required_device_count
-from pyops.cuda._streams import StreamRef
+from pyops._native.streams import StreamRef
 
 # From this size NumPy asks for huge pages. torch never does, and pays for it in page faults.
 _HUGE_PAGE_BYTES = 4 << 20
 
-# The helpers of torch.compile's own fast paths. They are private, so each has a fallback.
-_GUARDS: Any = getattr(getattr(torch._C, "_dynamo", None), "guards", None)
-
-_in_transform = torch._C._are_functorch_transforms_active
-_mode_count = torch._C._len_torch_dispatch_stack
-
-_NUMPY_NAMES = {"bool", "float16", "float32", "float64", "complex64", "complex128"} | {
-    f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
-}
-_element_types: dict[Any, ElementType] = {}
+_NUMPY_NAMES = set(DTYPE_CODES) - {"bfloat16"}
+_element_types: dict[torch.dtype, ElementType] = {}
 
 
-def element_type_of(dtype: Any) -> ElementType:
+def element_type_of(dtype: torch.dtype) -> ElementType:
     if dtype not in _element_types:
         name = str(dtype).removeprefix("torch.")
         _element_types[dtype] = (
@@ -43,157 +36,138 @@ def element_type_of(dtype: Any) -> ElementType:
     return _element_types[dtype]
 
 
-def encode(value: float | complex, dtype: ElementType) -> bytes:
-    """Return a value's bytes in a dtype that only torch knows."""
-    scalar = torch.tensor([value], device="cpu").to(getattr(torch, dtype.name))
-    return bytes(scalar.view(torch.uint8).tolist())
+def torch_dtype(dtype: ElementType) -> torch.dtype:
+    found = getattr(torch, dtype.name, None)
+    if not isinstance(found, torch.dtype):
+        raise TypeError(f"a torch tensor cannot have dtype {dtype}")
+    return found
 
 
-def _signature(tensor: Any) -> Hashable:
-    return (
-        tensor.__class__,
-        _in_transform() or _mode_count(),
-        tensor.shape,
-        tensor.stride(),
-        tensor.dtype,
-        tensor.device,
-        tensor.requires_grad and torch.is_grad_enabled(),
-        tensor.is_conj(),
-        tensor.is_neg(),
-        forward_ad._current_level >= 0 and _has_tangent(tensor),
-    )
+def rounded(value: object, dtype: ElementType) -> tuple[bytes, complex]:
+    """Return a value's bytes in a dtype that only torch knows, and what they stand for."""
+    with torch_state.unwatched():
+        scalar = torch.tensor([value], device="cpu").to(torch_dtype(dtype))
+        return bytes(scalar.view(torch.uint8).tolist()), scalar.item()
 
 
-def is_watched(values: Sequence[Any]) -> bool:
-    """Whether a transform, a mode or a subclass of Tensor has to see a call."""
-    plain = torch.Tensor.__torch_dispatch__
-    return bool(_in_transform() or _mode_count()) or any(
-        getattr(each, "__torch_dispatch__", plain) is not plain for each in set(map(type, values))
-    )
-
-
-def needs_route(values: Sequence[Any]) -> bool:
-    if is_watched(values):
-        return True
-    tensors = [value for value in values if isinstance(value, torch.Tensor)]
-    return (torch.is_grad_enabled() and any(map(attrgetter("requires_grad"), tensors))) or (
-        forward_ad._current_level >= 0 and any(map(_has_tangent, tensors))
-    )
-
-
-def _has_tangent(tensor: Any) -> bool:
-    return forward_ad.unpack_dual(tensor).tangent is not None
-
-
-def _current_stream_getter(device: int) -> Callable[[], int]:
-    # The public way builds a Stream object, and takes microseconds.
-    raw = getattr(torch._C, "_cuda_getCurrentRawStream", None)
-    return partial(raw, device) if raw else lambda: torch.cuda.current_stream(device).cuda_stream
-
-
-def made_current(stream: StreamRef | None, device: int) -> Any:
-    if stream is None or device == CPU:
-        return contextlib.nullcontext()
+def _torch_stream(stream: StreamRef, device: int) -> torch.cuda.Stream:
     if stream.handle == 0:
-        return torch.cuda.stream(torch.cuda.default_stream(device))
+        return torch.cuda.default_stream(device)
     if isinstance(stream.owner, torch.cuda.Stream):
-        return torch.cuda.stream(stream.owner)
-    return torch.cuda.stream(torch.cuda.ExternalStream(stream.handle, device))
+        return stream.owner
+    return torch.cuda.ExternalStream(stream.handle, device)
 
 
-def _stand_in(operand: Any) -> Any:
-    """Return something that torch promotes as it would an Operand or a Python number."""
-    if not isinstance(operand, Operand):
+def made_current(stream: StreamRef | None, device: int) -> AbstractContextManager[object]:
+    context: AbstractContextManager[object] = contextlib.nullcontext()
+    if stream is not None and device != CPU:
+        context = torch.cuda.stream(_torch_stream(stream, device))
+    return context
+
+
+def _on_stream(
+    allocate: Callable[[], object], stream: StreamRef, device: int
+) -> Callable[[], object]:
+    def in_context() -> object:
+        with made_current(stream, device):
+            return allocate()
+
+    chosen = _torch_stream(stream, device)
+    ids = chosen.stream_id, chosen.device_index, chosen.device_type
+
+    def directly() -> object:
+        current = internals.current_stream_ids(device)
+        internals.set_stream(*ids)
+        try:
+            return allocate()
+        finally:
+            internals.set_stream(*current)
+
+    # Setting a stream also sets the device, which only the context puts back.
+    return directly if torch.cuda.device_count() == 1 else in_context
+
+
+def _stand_in(operand: Promoted) -> object:
+    """Return something that torch promotes as it would the operand."""
+    if isinstance(operand, Memory):
+        dtype, rank = operand.layout.dtype, len(operand.layout.shape)
+    elif isinstance(operand, ElementType):
+        dtype, rank = operand, 0
+    else:
         return type(operand)()
-    if isinstance(operand.array, torch.Tensor):
-        return operand.array
-    shape, _, dtype = operand.layout
-    name = dtype.name if dtype.numpy is None else dtype.numpy.name
-    return torch.empty(shape[:1], dtype=getattr(torch, name, name), device="meta")
+    return torch.empty((0,) * min(rank, 1), dtype=torch_dtype(dtype.native), device="meta")
 
 
-def _plain_allocator(layout: Layout, device: Any) -> Callable[[], Any]:
-    dtype = getattr(torch, layout.dtype.name, None)
-    if not isinstance(dtype, torch.dtype):
-        raise TypeError(f"a torch tensor cannot have dtype {layout.dtype}")
-    arguments = layout.shape, layout.element_strides
-    public = partial(torch.empty_strided, *arguments, dtype=dtype, device=device)
-    # torch.compile's allocator skips the dispatcher, but serves only the current device.
-    direct = getattr(_GUARDS, f"_empty_strided_{device.type}", None)
-    if direct is None:
-        return public
-    quick = partial(direct, *arguments, dtype)
-    if device.type == "cpu" or torch.cuda.device_count() == 1:
+def _plain_allocator(layout: Layout, device: int) -> Callable[[], torch.Tensor]:
+    """torch.compile's allocators skip the dispatcher, but serve only the current device."""
+    arguments = layout.shape, layout.element_strides, torch_dtype(layout.dtype)
+    if device == CPU:
+        return partial(internals.empty_on_cpu, *arguments)
+    quick = partial(internals.empty_on_current_gpu, *arguments)
+    if torch.cuda.device_count() == 1:
         return quick
-    return lambda: quick() if torch.cuda.current_device() == device.index else public()
+    public = partial(torch.empty_strided, *arguments[:2], dtype=arguments[2], device=device)
+    return lambda: quick() if torch.cuda.current_device() == device else public()
 
 
-class TorchArrays(Kind):
+def outline(tensor: torch.Tensor, name: str) -> Memory:
+    """Describe all of a tensor but its memory, which it need not have."""
+    if tensor.is_nested or tensor.layout != torch.strided or tensor.is_quantized:
+        raise TypeError(f"{name} must be a dense tensor, not a sparse, nested or quantized one")
+    if not (tensor.is_cpu or (tensor.is_cuda and torch.version.hip is None)):
+        raise TypeError(f"{name} is on device '{tensor.device}'; expected the CPU or CUDA")
+    dtype = element_type_of(tensor.dtype)
+    strides = tuple([stride * dtype.size for stride in tensor.stride()])
+    layout = Layout(tuple(tensor.shape), strides, dtype)
+    return Memory(
+        name, TORCH_ARRAYS, tensor, 0, layout, CPU if tensor.is_cpu else tensor.device.index
+    )
+
+
+class TorchArrays(Kind[torch.Tensor]):
     has_current_stream = True
 
     def __init__(self) -> None:
-        self.signature = _signature
+        self.signature = torch_state.signature
+        self.matcher = torch_state.matcher
         self.pointer = torch.Tensor.data_ptr
         self.mark_written = torch.autograd.graph.increment_version
 
-    def describe(self, array: Any, name: str, stream: StreamRef | None) -> Operand:
-        if array.layout != torch.strided or array.is_nested or array.is_quantized:
-            raise TypeError(f"{name} must be a dense tensor, not a sparse, nested or quantized one")
-        if not (array.is_cpu or (array.is_cuda and torch.version.hip is None)):
-            raise TypeError(f"{name} is on device '{array.device}'; expected the CPU or CUDA")
-        if (array.requires_grad and torch.is_grad_enabled()) or _has_tangent(array):
+    def describe(self, array: torch.Tensor, name: str, stream: StreamRef | None) -> Memory:
+        _, _, _, _, layout, device, _, _ = outline(array, name)
+        if torch_state.needs_gradient(array):
             raise NotImplementedError(
                 f"{name} requires a gradient, which this use of it cannot record; "
                 f"pass {name}.detach(), or call under torch.no_grad()"
             )
-        device = array.get_device()
         if array.is_conj() or array.is_neg():
             with made_current(stream, device):
-                array = array.resolve_conj().resolve_neg()
+                return self.describe(array.resolve_conj().resolve_neg(), name, stream)
         try:
             pointer = array.data_ptr()
+            held = array.untyped_storage().nbytes() - array.storage_offset() * layout.dtype.size
         except RuntimeError:
-            pointer = 0
-        if pointer == 0 and array.numel() > 0:
+            pointer = held = 0
+        # FSDP, for one, frees the storage of tensors that live on.
+        last = sum([(n - 1) * stride for n, stride in zip(*layout[:2], strict=True)])
+        if (pointer == 0 or held <= last) and 0 not in layout.shape:
             raise TypeError(f"{name} is a {type(array).__name__} with no memory of its own")
-        dtype = element_type_of(array.dtype)
-        strides = tuple([stride * dtype.size for stride in array.stride()])
-        layout = Layout(tuple(array.shape), strides, dtype)
-        current = None if device == CPU else _current_stream_getter(device)()
-        return Operand(name, self, array, pointer, layout, device, current)
+        current = None if device == CPU else internals.current_stream_handle(device)
+        return Memory(name, self, array, pointer, layout, device, current)
 
-    def describe_out(self, array: Any, name: str, stream: StreamRef | None) -> Operand:
+    def describe_out(self, array: torch.Tensor, name: str, stream: StreamRef | None) -> Memory:
         if array.is_conj() or array.is_neg():
             raise ValueError(f"{name} is lazily conjugated or negated, and cannot be written")
         return self.describe(array, name, stream)
 
-    def describe_alike(self, arrays: list[Any], first: Operand) -> ArrayTable | None:
-        tensor, dtype = torch.Tensor, first.layout.dtype
-        if (
-            type(arrays[0]) is not tensor
-            or any(map(tensor.is_neg, arrays))
-            or ("complex" in dtype.name and any(map(tensor.is_conj, arrays)))
-            or not all_same(map(attrgetter("dtype"), arrays))
-            or not all_same(map(tensor.get_device, arrays))
-        ):
-            return None
-        try:
-            shapes = list(map(attrgetter("shape"), arrays))
-            pointers, strides = list(map(tensor.data_ptr, arrays)), list(map(tensor.stride, arrays))
-        except RuntimeError:  # not dense: `describe` says so
-            return None
-        if not all_same(map(len, shapes)):
-            return None
-        return ArrayTable.of(pointers, shapes, strides, dtype.size)
-
     def allocator(
-        self, layout: Layout, like: Operand, stream: StreamRef | None
-    ) -> Callable[[], Any]:
-        plain = _plain_allocator(layout, like.array.device)
+        self, layout: Layout, like: Memory, stream: StreamRef | None
+    ) -> Callable[[], object]:
         device, nbytes = like.device, layout.nbytes
+        plain = _plain_allocator(layout, device)
         wants_huge_pages = device == CPU and nbytes >= _HUGE_PAGE_BYTES
 
-        def allocate() -> Any:
+        def allocate() -> object:
             try:
                 tensor = plain()
             except RuntimeError as error:
@@ -206,26 +180,35 @@ class TorchArrays(Kind):
                 function("pyops_private_advise_huge_pages")(tensor.data_ptr(), nbytes)
             return tensor
 
-        def allocate_on_stream() -> Any:
-            with made_current(stream, device):
-                return allocate()
+        return allocate if stream is None else _on_stream(allocate, stream, device)
 
-        return allocate if stream is None else allocate_on_stream
+    def promote(self, operands: Sequence[Promoted]) -> ElementType:
+        with torch_state.unwatched():
+            return element_type_of(torch.result_type(*map(_stand_in, operands)))
 
-    def promote(self, operands: list[Any]) -> ElementType:
-        return element_type_of(torch.result_type(*map(_stand_in, operands)))
+    def stream_getter(self, memory: Memory) -> Callable[[], int]:
+        if memory.device == CPU:
+            return int
+        return partial(internals.current_stream_handle, memory.device)
 
-    def matcher(self, arrays: tuple[Any, ...]) -> Callable[..., bool] | None:
-        # One call checks type, dtype, device, shape, strides, dispatch keys and requires_grad.
-        if not hasattr(_GUARDS, "TensorGuards") or any(array.requires_grad for array in arrays):
-            return None
-        check = _GUARDS.TensorGuards(
-            *arrays, dynamic_dims_sizes=None, dynamic_dims_strides=None
-        ).check
-        return lambda *tensors: check(*tensors) and forward_ad._current_level < 0
+    def on_host(self, array: torch.Tensor) -> HostArray:
+        if element_type_of(array.dtype).name not in _NUMPY_NAMES:
+            array = array.to(torch.complex64 if array.is_complex() else torch.float32)
+        cells: HostArray = array.numpy(force=True)
+        return cells
 
-    def stream_getter(self, operand: Operand) -> Callable[[], int]:
-        return int if operand.device == CPU else _current_stream_getter(operand.device)
+    def item(self, array: torch.Tensor) -> object:
+        return array.item()
+
+    def tolist(self, array: torch.Tensor) -> object:
+        if torch_state.needs_gradient(array):
+            raise NotImplementedError(
+                "requires a gradient, which only an operator's arrays can have"
+            )
+        if array.dim() == 0:
+            return array.item()
+        # A tracer sees `item`, and records or refuses it. It would not see `tolist`.
+        return list(map(self.tolist, array)) if torch_state.is_recording() else array.tolist()
 
 
 TORCH_ARRAYS = TorchArrays()

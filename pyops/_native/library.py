@@ -4,7 +4,8 @@ import ctypes
 import functools
 import os
 import sys
-from typing import Any
+from collections.abc import Callable
+from typing import cast
 
 from pyops._native.prototypes import PROTOTYPES
 
@@ -38,12 +39,17 @@ _library = _load(PATH)
 
 
 @functools.cache
-def function(name: str) -> Any:
+def function(name: str) -> Callable[..., int]:
     """Return a C function with its prototype set. Calling it releases the GIL."""
     try:
-        bound: Any = _library[name]
+        bound = _library[name]
     except AttributeError:
         message = f"{PATH} has no {name}, so it is from another build; install pyops again"
         raise ImportError(message) from None
-    bound.restype, bound.argtypes = PROTOTYPES[name]
+    bound.restype, bound.argtypes = PROTOTYPES[name]  # type: ignore[assignment]
     return bound
+
+
+def text(name: str) -> str:
+    """Call a C function that takes nothing and returns a string."""
+    return cast(bytes, function(name)()).decode(errors="replace")

@@ -1,32 +1,23 @@
 """The result type and the argument types of each C function that Python calls."""
 
-from ctypes import c_char_p, c_int32, c_int64, c_void_p
-from typing import Any
+from ctypes import POINTER, c_char_p, c_int32, c_int64, c_void_p
 
 _status = _int = c_int32
 _ptr = c_void_p
 
-PROTOTYPES: dict[str, tuple[Any, list[Any] | None]] = {
+PROTOTYPES: dict[str, tuple[type | None, list[type] | None]] = {
     "pyops_last_error": (c_char_p, []),
     "pyops_set_num_threads": (_status, [_int]),
     "pyops_get_num_threads": (_status, [_ptr]),
     "pyops_cuda_device_count": (_status, [_ptr]),
     "pyops_plan_destroy": (None, [_ptr]),
-    "pyops_remap_plan": (_status, [_ptr, _int, c_int64, _ptr]),
-    "pyops_pad_plan": (_status, [_ptr, _int, _int, _ptr, _ptr]),
-    "pyops_pad_grad_plan": (_status, [_ptr, _int, _int, _ptr]),
-    "pyops_fill_halo_plan": (_status, [_ptr, _int, _int, _ptr, _ptr]),
-    "pyops_pad_batch_plan": (_status, [_ptr, c_int64, _int, _int, c_int64, _ptr, _ptr]),
-    "pyops_where_plan": (_status, [_ptr] * 5),
-    "pyops_where_grad_plan": (_status, [_ptr] * 5),
-    "pyops_index_sample_plan": (_status, [_ptr] * 6),
-    "pyops_index_sample_grad_plan": (_status, [_ptr] * 5),
-    "pyops_lrn_plan": (_status, [_ptr] * 5),
-    "pyops_lrn_grad_plan": (_status, [_ptr] * 5),
-    "pyops_private_elementwise_plan": (_status, [_ptr] * 6),
-    # Its one argument is a bytes object, which ctypes passes fastest with no declared types.
-    "pyops_private_run": (_status, None),
-    "pyops_private_read_ndarrays": (_int, [_ptr, c_int64, c_int64, _ptr, _ptr]),
+    "pyops_private_plan": (_status, [c_char_p, c_int64, POINTER(_ptr)]),
+    "pyops_private_plan_kernels": (_status, [_ptr, _int, _ptr, c_int64]),
+    "pyops_private_all_kernels": (_status, [_int, _ptr, c_int64]),
+    # These take only bytes objects, which ctypes passes fastest with no declared types.
+    "pyops_private_call": (_status, None),
+    "pyops_private_call_uploading": (_status, None),
+    "pyops_private_pad_batch": (_status, None),
     "pyops_private_cpu_isa": (_status, [_ptr]),
     "pyops_private_cuda_build": (c_char_p, []),
     "pyops_private_advise_huge_pages": (None, [_ptr, c_int64]),
@@ -37,6 +28,7 @@ PROTOTYPES: dict[str, tuple[Any, list[Any] | None]] = {
     "pyops_private_cuda_device_of": (_status, [_ptr, _ptr]),
     "pyops_private_cuda_synchronize": (_status, [_int]),
     "pyops_private_cuda_copy": (_status, [_int, _ptr, _ptr, _ptr, c_int64]),
+    "pyops_private_cuda_upload": (_status, [_int, _ptr, _ptr, _ptr, c_int64]),
     "pyops_private_buffer_create": (_status, [_int, _ptr, c_int64, _ptr, _ptr]),
     "pyops_private_buffer_release": (None, [_ptr, _ptr, _int]),
     "pyops_private_stream_create": (_status, [_int, _ptr]),

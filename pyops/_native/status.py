@@ -1,9 +1,9 @@
 """Turns the library's statuses into exceptions."""
 
 import ctypes
-from typing import Any, NoReturn
+from typing import NoReturn
 
-from pyops._native.library import function
+from pyops._native.library import function, text
 
 
 class CudaError(RuntimeError):
@@ -23,16 +23,16 @@ _EXCEPTIONS = {
 
 
 def raise_status(status: int) -> NoReturn:
-    raise _EXCEPTIONS[status](function("pyops_last_error")().decode(errors="replace"))
+    raise _EXCEPTIONS[status](text("pyops_last_error"))
 
 
-def call(name: str, *arguments: Any) -> None:
+def call(name: str, *arguments: object) -> None:
     """Call a C function that returns a status."""
     if status := function(name)(*arguments):
         raise_status(status)
 
 
-def fetch(ctype: Any, name: str, *arguments: Any) -> int:
+def fetch(ctype: type[ctypes.c_int32 | ctypes.c_void_p], name: str, *arguments: object) -> int:
     """Call a C function that stores an integer or a pointer through its last argument."""
     result = ctype()
     call(name, *arguments, ctypes.byref(result))

@@ -1,18 +1,24 @@
 """`abs` and its gradient."""
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from pyops._arrays.layout import ElementType, element_type
-from pyops._ops.call import Call, Job
-from pyops._ops.elementwise import elementwise_job
-from pyops._ops.operands import require_number
-from pyops._ops.routes import routed
-from pyops._ops.shortcuts import invoke_with
+from pyops._core.invoke import Stage, Staged, invoke
+from pyops._core.libraries import Array, Binder, Namespace, Saved, Term
+from pyops._core.operands import Operand, leader, promoted
+from pyops._core.signatures import like_grad, like_x
+from pyops._core.spec import Spec, require_number
+from pyops._native.dtypes import BOOL, ElementType, element_type
+from pyops._native.layout import Layout
+from pyops._native.records import Value
+from pyops._ops.elementwise import Elementwise
+from pyops._ops.where import Where
 
 
-def abs(x: Any, *, out: Any = None, stream: Any = None) -> Any:
+@like_x
+def abs(x: object, *, out: object = None, stream: object = None) -> object:
     """Return the magnitude of each element.
 
     -0 gives +0, and the least integer stays itself. A complex magnitude overflows or underflows
@@ -21,7 +27,7 @@ def abs(x: Any, *, out: Any = None, stream: Any = None) -> Any:
     Parameters
     ----------
     x : array_like
-        Of an integer, float or complex dtype.
+        Of a numeric dtype, or of durations.
     out : array, optional
         Receives the result. It may be `x` itself.
     stream : stream or int, optional
@@ -37,17 +43,45 @@ def abs(x: Any, *, out: Any = None, stream: Any = None) -> Any:
     >>> pyops.abs(np.array([3 - 4j, -2]))
     array([5., 2.])
     """
-    return invoke_with(_prepare_abs, (x,), (), out, stream)
+    return invoke(_abs, (x,), (), out, stream)
 
 
-@routed("abs")
-def _prepare_abs(call: Call, x: Any) -> Job:
-    (x,) = call.arguments(x=x)
-    dtype = require_number(x, "int float complex")
-    return elementwise_job(call, "abs", _real_part(dtype), (x, dtype))
+@Stage
+def _abs(x: Operand) -> Staged:
+    is_duration = x.dtype.numpy is not None and x.dtype.numpy.kind == "m"
+    return Abs(x.dtype.native if is_duration else require_number("x", x.dtype).real_part), (x,)
 
 
-def abs_grad(grad: Any, x: Any, *, out: Any = None, stream: Any = None) -> Any:
+@dataclass(frozen=True)
+class Abs(Elementwise):
+    name = "abs"
+    inputs = ("x",)
+
+    def read_as(self, *inputs: Spec) -> Sequence[ElementType | None]:
+        return [inputs[0].dtype]
+
+    def record(self, out: Layout, *inputs: Layout | Value) -> bytes:
+        (x,) = inputs
+        if not self.dtype.kind:  # durations, whose NaT is the least integer and so stays itself
+            ticks = np.dtype(np.int64)
+            own = ticks if x.dtype.native is x.dtype else ticks.newbyteorder()
+            out, x = out._replace(dtype=element_type(ticks)), x._replace(dtype=element_type(own))
+        return super().record(out, x)
+
+    def vjp(self, xp: Namespace, grad: Array, x: Saved) -> Sequence[Array]:
+        return [xp.bind(AbsGrad(x.dtype), grad, x.value)]
+
+    def decompose(self, xp: Namespace, x: Array) -> Array:
+        return x if self.dtype == BOOL else xp.abs(x)
+
+    def masked(
+        self, xp: Binder, inputs: Sequence[Saved | None], masks: Sequence[Array | None]
+    ) -> Array:
+        return xp.bind(Where(BOOL), masks[0], True, False)
+
+
+@like_grad
+def abs_grad(grad: object, x: object, *, out: object = None, stream: object = None) -> object:
     """Return the gradient of `abs`: ``grad * x / abs(x)``.
 
     It is exactly 0 where `x` is 0, whatever `grad` holds, and NaN where `x` is NaN. An infinite `x`
@@ -74,17 +108,38 @@ def abs_grad(grad: Any, x: Any, *, out: Any = None, stream: Any = None) -> Any:
     >>> pyops.abs_grad(np.array([5.0, np.inf, 5.0]), np.array([-2.0, 0.0, 7.0]))
     array([-5.,  0.,  5.])
     """
-    return invoke_with(_prepare_abs_grad, (grad, x), (), out, stream)
+    return invoke(_abs_grad, (x, grad), (), out, stream)
 
 
-@routed("abs_grad")
-def _prepare_abs_grad(call: Call, grad: Any, x: Any) -> Job:
-    x, grad = call.arguments(x=x, grad=grad)
-    require_number(x)
-    require_number(grad, "int float")
-    dtype = call.promote(x, grad)
-    return elementwise_job(call, "abs_grad", dtype, (grad, _real_part(dtype)), (x, dtype))
+@Stage
+def _abs_grad(x: Operand, grad: Operand) -> Staged:
+    require_number("x", x.dtype)
+    require_number("grad", grad.dtype, "int float")
+    dtype = promoted(leader([x, grad]), x, grad)
+    if dtype.kind not in ("float", "complex"):
+        raise TypeError(f"abs_grad cannot make dtype {dtype} from {grad.dtype} and {x.dtype}")
+    return AbsGrad(dtype), (grad, x)
 
 
-def _real_part(dtype: ElementType) -> ElementType:
-    return element_type(np.dtype(f"f{dtype.size // 2}")) if "complex" in dtype.name else dtype
+@dataclass(frozen=True)
+class AbsGrad(Elementwise):
+    name = "abs_grad"
+    inputs = scalars = ("grad", "x")
+
+    def read_as(self, *inputs: Spec) -> Sequence[ElementType | None]:
+        return self.dtype.real_part, self.dtype
+
+    def vjp(self, xp: Namespace, outer: Array, grad: Saved, x: Saved) -> Sequence[Array | None]:
+        if self.dtype.kind != "complex":
+            return xp.bind(self, outer, x.value), None
+        # Only the part of `outer` across the direction of x turns it.
+        real, cells = self.dtype.real_part, xp.astype(x.value, self.dtype)
+        direction, size = xp.bind(self, 1.0, cells), xp.bind(Abs(real), cells)
+        along = (outer.conj() * direction).real
+        ratio = xp.astype(grad.value, real) / xp.bind(Where(real), size, size, 1)
+        return along, xp.bind(Where(real), size, ratio, 0) * (outer - along * direction)
+
+    def decompose(self, xp: Namespace, grad: Term, x: Term) -> Array:
+        cells = xp.astype(x, self.dtype)
+        slope = xp.where(cells != cells, cells, xp.sign(cells))
+        return xp.where(cells == 0, 0, xp.astype(grad, self.dtype.real_part) * slope)

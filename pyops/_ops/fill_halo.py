@@ -1,25 +1,33 @@
 """`fill_halo`."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import TypeVar
 
-from pyops._native.dim_info import DimInfo, dims_plan
-from pyops._ops.call import Call, Job
-from pyops._ops.operands import native_dtype
-from pyops._ops.pad_arguments import parse_pads
-from pyops._ops.pad_constant import PLAIN_TYPES, constant_options
-from pyops._ops.shortcuts import invoke_with
+from pyops._arguments import Integers
+from pyops._core.invoke import Stage, Staged, invoke
+from pyops._core.operands import Literal, Operand
+from pyops._core.spec import Spec
+from pyops._native.dtypes import ElementType
+from pyops._native.layout import Layout
+from pyops._native.records import Value, pack
+from pyops._ops.pad_arguments import IndexModes, PadWidth, as_padded_axes, as_pads
+from pyops._ops.pad_constant import as_constant, constant_inputs, require_fit, side_table
+from pyops._ops.pad_widths import Widths
+
+_Grid = TypeVar("_Grid")
 
 
 def fill_halo(
-    a: Any,
-    pad_width: Any,
-    mode: str | Sequence[str] = "constant",
-    constant: Any = None,
+    a: _Grid,
+    pad_width: PadWidth,
+    mode: IndexModes = "constant",
+    constant: object = None,
     *,
-    axes: int | Sequence[int] | None = None,
-    stream: Any = None,
-) -> Any:
+    axes: Integers | None = None,
+    constant_values: object = ...,
+    stream: object = None,
+) -> _Grid:
     """Write the outer cells of an array, in place, as padding of its interior.
 
     The corners are included, and no other cell is written. The cost follows the halo's size.
@@ -30,7 +38,7 @@ def fill_halo(
         Writable, of any fixed-size dtype, with any strides.
     pad_width : int, sequence or dict
         The halo's widths, in the forms that `pad` takes. They must leave some interior.
-    mode, constant, axes, stream
+    mode, constant, axes, constant_values, stream
         As in `pad`. The mode is an index mode, or one per axis.
 
     Returns
@@ -42,19 +50,53 @@ def fill_halo(
     --------
     >>> pyops.fill_halo(np.array([0, 1, 2, 3, 0]), 1, "wrap")
     array([3, 1, 2, 3, 1])
+    >>> pyops.fill_halo(np.zeros(4), 1, constant_values=(20, 100))
+    array([ 20.,   0.,   0., 100.])
     """
-    if type(constant) in PLAIN_TYPES:
-        return invoke_with(_prepare, (a,), (constant, pad_width, mode, axes), a, stream)
-    return invoke_with(_prepare, (a, constant), (pad_width, mode, axes), a, stream)
+    if constant is not None:
+        constant = as_constant(constant, mode)
+    invoke(_fill_halo, (a, constant), (pad_width, mode, axes, constant_values), a, stream)
+    return a
 
 
-def _prepare(call: Call, a: Any, constant: Any, pad_width: Any, mode: Any, axes: Any) -> Job:
-    shape, strides, dtype = call.in_place("a", a)
-    dims = []
-    for axis, pad in enumerate(parse_pads(len(shape), pad_width, mode, axes)):
-        if min(pad.before, pad.after) < 0:
-            raise ValueError(f"pad_width {pad[:2]} is negative on axis {axis}; a halo cannot crop")
-        interior = max(shape[axis] - pad.before - pad.after, 0)
-        dims.append(DimInfo(interior, strides[axis], strides[axis], *pad))
-    options = constant_options(call, constant, mode, dtype)
-    return Job(dims_plan("pyops_fill_halo_plan", dims, native_dtype(dtype), options))
+@Stage
+def _fill_halo(
+    a: Operand,
+    constant: Operand | Literal | None,
+    pad_width: object,
+    mode: object,
+    axes: object,
+    constant_values: object,
+) -> Staged:
+    rank = len(a.shape)
+    pads = as_pads(rank, pad_width, mode, axes)
+    fill, values = constant_inputs(constant, constant_values, mode, a, as_padded_axes(axes, rank))
+    return FillHalo(*pads, values), (a, fill)
+
+
+@dataclass(frozen=True)
+class FillHalo(Widths):
+    side_values: tuple[complex, ...] | None = None
+
+    name = "fill_halo"
+    inputs = ("a", "constant")
+    optional = scalars = portable = ("constant",)
+    in_place = takes_wide_values = True
+
+    def infer(self, a: Spec, constant: Spec | None) -> Spec:
+        for axis, before, after, _ in self.each_axis(len(a.shape)):
+            pair = before, after
+            if before < 0 or after < 0:
+                raise ValueError(f"pad_width {pair} is negative on axis {axis}; a halo cannot crop")
+            if a.shape[axis] <= before + after and before + after > 0:
+                raise ValueError(f"a halo of {pair} leaves axis {axis} no interior")
+        require_fit(constant, a.shape)
+        return a
+
+    def read_as(self, a: Spec, constant: Spec | None) -> Sequence[ElementType | None]:
+        return None, a.dtype
+
+    def record(self, out: Layout, a: Layout, constant: Layout | Value | None) -> bytes:
+        dims = self.dims(out._replace(shape=self.unpadded(out.shape)), out)
+        values = side_table(self.side_values, len(out.shape), out.dtype)
+        return pack("fill_halo", dims, out.dtype.code, constant, None, values, None, None)

@@ -1,18 +1,24 @@
 """`flip`."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
-from pyops._native.dim_info import DimInfo, dims_plan
-from pyops._ops.arguments import as_axes
-from pyops._ops.call import Call, Job
-from pyops._ops.routes import routed
-from pyops._ops.shortcuts import invoke
+from pyops._arguments import Integers, as_axes
+from pyops._core.invoke import Stage, Staged, invoke
+from pyops._core.libraries import Array, Blocks, Namespace, Saved, along_axis
+from pyops._core.operands import Operand
+from pyops._core.primitive import Primitive
+from pyops._core.signatures import like_x
+from pyops._core.spec import Spec
+from pyops._native.layout import Layout
+from pyops._native.records import DIM_INFO, pack
 
 
+@like_x
 def flip(
-    x: Any, axis: int | Sequence[int] | None = None, *, out: Any = None, stream: Any = None
-) -> Any:
+    x: object, axis: Integers | Set[int] | None = None, *, out: object = None, stream: object = None
+) -> object:
     """Reverse an array along some axes, into new memory.
 
     Parameters
@@ -37,15 +43,44 @@ def flip(
     array([[3, 2, 1],
            [6, 5, 4]])
     """
-    return invoke(_prepare, x, (axis,), out, stream)
+    return invoke(_flip, (x,), (axis,), out, stream)
 
 
-@routed("flip")
-def _prepare(call: Call, x: Any, axis: Any) -> Job:
-    shape, strides, dtype = call.only_input("x", x)
-    axes = as_axes(axis, len(shape), "axis")
-    out_strides = call.result(shape, dtype).strides
-    dims = [
-        DimInfo(shape[k], strides[k], out_strides[k], reversed=k in axes) for k in range(len(shape))
-    ]
-    return Job(dims_plan("pyops_remap_plan", dims, dtype.size))
+@Stage
+def _flip(x: Operand, axis: object) -> Staged:
+    rank = len(x.shape)
+    axes = as_axes(tuple(axis) if type(axis) is set else axis, rank, "axis")
+    return Flip(tuple(sorted([each - rank for each in axes]))), (x,)
+
+
+@dataclass(frozen=True)
+class Flip(Primitive):
+    axes: tuple[int, ...]  # counted from the end
+
+    name = "flip"
+    inputs = linear_in = ("x",)
+    only_moves = True
+
+    @property
+    def along(self) -> tuple[int, ...]:
+        return self.axes
+
+    def infer(self, x: Spec) -> Spec:
+        return x
+
+    def record(self, out: Layout, x: Layout) -> bytes:
+        axes = enumerate(zip(x.shape, x.strides, out.strides, strict=True), -len(x.shape))
+        dims = [DIM_INFO.pack(*steps, 0, 0, 0, axis in self.axes) for axis, steps in axes]
+        return pack("remap", b"".join(dims), x.dtype.size)
+
+    def vjp(self, xp: Namespace, grad: Array, x: Saved) -> Sequence[Array]:
+        return [xp.bind(self, grad)]
+
+    def decompose(self, xp: Namespace, x: Array) -> Array:
+        return xp.flip(x, [axis % x.ndim for axis in self.axes])
+
+    def chunked(self, blocks: Blocks, x: Array) -> Array:
+        for axis in self.axes:
+            ends = pairwise(accumulate(blocks.chunks(x)[axis], initial=0))
+            x = blocks.concat([along_axis(x, axis, *pair) for pair in ends][::-1], axis)
+        return blocks.map(self, x)[0]

@@ -1,33 +1,46 @@
 """`index_sample` and its gradient."""
 
+import math
 import struct
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Literal, SupportsIndex, TypeAlias, cast, get_args
 
-from pyops._native.layouts import NativeLayout, layout_plan
-from pyops._ops.arguments import as_axis, as_integer, as_shape
-from pyops._ops.call import Call, Job
-from pyops._ops.operands import Argument, native_layout, require_number
-from pyops._ops.routes import routed
-from pyops._ops.shortcuts import invoke_with
+from pyops._arguments import Integers, as_axis, as_choice, as_integer, as_shape
+from pyops._core.invoke import Stage, Staged, bind, invoke
+from pyops._core.libraries import Array, Blocks, Namespace, Saved, Term
+from pyops._core.operands import Operand
+from pyops._core.options import plain
+from pyops._core.primitive import Primitive, aligned
+from pyops._core.signatures import like_grad, like_x
+from pyops._core.spec import Spec, require_number
+from pyops._native.dtypes import BOOL, INT64, ElementType
+from pyops._native.layout import Layout, Shape
+from pyops._native.records import Value, pack
+from pyops._ops.reshape import Reshape, flattened
+from pyops._ops.where import Where, WhereGrad
 
-MODES = ("raise", "fill", "clip", "wrap")
+Mode: TypeAlias = Literal["raise", "fill", "clip", "wrap"]
+
+_MODES = get_args(Mode)
+_OTHERS_MODES = {"drop": "fill", "constant": "fill", "clamp": "clip", "error": "raise"}
 
 #: ``pyops_index_options``.
 OPTIONS = struct.Struct("I3iq2i")
 
 
+@like_x
 def index_sample(
-    x: Any,
-    index: Any,
-    axis: int = -1,
+    x: object,
+    index: object,
+    axis: SupportsIndex | None = -1,
     *,
-    mode: str = "raise",
-    fill_value: Any = 0,
-    ignore_index: int | None = None,
-    out: Any = None,
-    stream: Any = None,
-) -> Any:
+    mode: Mode = "raise",
+    fill_value: object = 0,
+    ignore_index: SupportsIndex | None = None,
+    out: object = None,
+    stream: object = None,
+) -> object:
     """Pick cells along an axis, as `numpy.take_along_axis` does: ``out[i, j] = x[i, index[i, j]]``.
 
     Parameters
@@ -36,9 +49,11 @@ def index_sample(
         Of any fixed-size dtype.
     index : array_like
         Integers, of the rank of `x`. Negative ones count from the end. The other axes broadcast.
-    axis : int, optional
+    axis : int or None, optional
+        With ``None``, `x` is flattened first.
     mode : {"raise", "fill", "clip", "wrap"}, optional
-        What an index outside the axis does. On CUDA only ``"raise"`` waits for the stream.
+        What an index outside the axis does. The last two are `numpy.take`'s, so ``"clip"`` takes
+        every negative index for 0. On CUDA only ``"raise"`` waits for the stream.
     fill_value : scalar, optional
         The result for an ignored index, and for one outside the axis in mode ``"fill"``.
     ignore_index : int, optional
@@ -58,34 +73,167 @@ def index_sample(
     >>> pyops.index_sample(np.array([[5, 6, 7]]), [[-1, 0, 3]], mode="fill", fill_value=9)
     array([[7, 5, 9]])
     """
-    return invoke_with(_prepare, (x, index), (axis, mode, fill_value, ignore_index), out, stream)
-
-
-@routed("index_sample")
-def _prepare(call: Call, x: Any, index: Any, axis: Any, mode: Any, fill: Any, ignored: Any) -> Job:
-    x, index = call.arguments(x=x, index=index)
-    axis, shape = picked_shape("x", x.shape, index.shape, axis)
-    options = _options(axis, mode, ignored)
-    picks, source = _index_input(call, index), call.input(x, x.dtype)
+    if axis is None:
+        x, axis = flattened(x, "x", stream), 0
+    options = axis, mode, ignore_index
     # Zero bytes are the default; a string's 0 would otherwise be "0".
-    is_default = type(fill) is int and fill == 0
-    filler = None if is_default else call.scalar("fill_value", fill, x.dtype)
-    result = native_layout(call.result(shape, x.dtype))
-    return Job(layout_plan("pyops_index_sample_plan", source, picks, filler, result, options))
+    if type(fill_value) is int and fill_value == 0:
+        return invoke(_index_sample, (x, index), options, out, stream)
+    return invoke(_index_sample_filled, (x, index, fill_value), options, out, stream)
 
 
+def _rule(rank: int, axis: object, mode: object, ignored: object) -> tuple[int, str, int | None]:
+    value = None if ignored is None else as_integer(ignored, "ignore_index")
+    if value is not None and not -(2**63) <= value < 2**63:
+        raise OverflowError(f"ignore_index is {value}, out of range for int64")
+    return as_axis(axis, rank) - rank, as_choice(mode, "mode", _MODES, _OTHERS_MODES), value
+
+
+@Stage
+def _index_sample(
+    x: Operand, index: Operand, axis: object, mode: object, ignore_index: object
+) -> Staged:
+    rule = _rule(len(x.shape) or 1, axis, mode, ignore_index)
+    return IndexSample(*rule), (x, index.as_integers(), None)
+
+
+@Stage
+def _index_sample_filled(
+    x: Operand,
+    index: Operand,
+    fill_value: Operand,
+    axis: object,
+    mode: object,
+    ignore_index: object,
+) -> Staged:
+    rule = _rule(len(x.shape) or 1, axis, mode, ignore_index)
+    return IndexSample(*rule), (x, index.as_integers(), fill_value)
+
+
+@dataclass(frozen=True)
+class _Indexed(Primitive):
+    axis: int  # counted from the end
+    mode: str
+    ignore_index: int | None
+
+    @property
+    def unchecked_mode(self) -> str:
+        """For indices that have been checked once, so that no second call waits for the stream."""
+        return "fill" if self.mode == "raise" else self.mode
+
+    def options(self, allow_atomics: bool = False) -> bytes:
+        ignored = self.ignore_index is not None, self.ignore_index or 0
+        fields = self.axis, _MODES.index(self.mode), *ignored, allow_atomics, 0
+        return OPTIONS.pack(OPTIONS.size, *fields)
+
+    def picked_shape(self, name: str, slots: Shape, index: Shape) -> Shape:
+        axis = self.axis + len(slots)
+        pairs = list(enumerate(zip(slots, index, strict=False)))
+        if len(slots) != len(index) or any(
+            k != axis and own != 1 and other != 1 and own != other for k, (other, own) in pairs
+        ):
+            raise ValueError(f"shapes do not fit along axis {axis}: {name} {slots}, index {index}")
+        return tuple([own if k == axis or other == 1 else other for k, (other, own) in pairs])
+
+
+@dataclass(frozen=True)
+class IndexSample(_Indexed):
+    """As in torch, a 0-d `x` or `index` counts as one of one cell."""
+
+    name = "index_sample"
+    inputs = ("x", "index", "fill_value")
+    optional = scalars = portable = ("fill_value",)
+    linear_in = ("x", "fill_value")
+    only_moves = True
+
+    @property
+    def along(self) -> tuple[int, ...]:
+        return (self.axis,)
+
+    def infer(self, x: Spec, index: Spec, fill_value: Spec | None) -> Spec:
+        shape = self.picked_shape("x", x.shape or (1,), index.shape or (1,))
+        require_number("index", index.dtype, "int")
+        if fill_value is not None and fill_value.shape != ():
+            raise TypeError(f"fill_value must be a scalar, but has shape {fill_value.shape}")
+        return Spec.like(shape if index.shape else (), x.dtype, x, index)
+
+    def read_as(self, x: Spec, index: Spec, fill: Spec | None) -> Sequence[ElementType | None]:
+        return None, None, x.dtype
+
+    def record(self, out: Layout, x: Layout, index: Layout, fill: Layout | Value | None) -> bytes:
+        x, index, out = [each if each.shape else each.with_axes([-1]) for each in (x, index, out)]
+        return pack("index_sample", x, index, fill, out, self.options())
+
+    def _is_picked(self, xp: Namespace, x_shape: Shape, index: Array) -> Array:
+        unchecked = replace(self, mode=self.unchecked_mode)
+        return xp.bind(unchecked, xp.full(x_shape, True, BOOL), index, None)
+
+    def vjp(
+        self, xp: Namespace, grad: Array, x: Saved, index: Saved, fill: Saved | None
+    ) -> Sequence[Array | None]:
+        dx = dfill = None
+        if x.needed:
+            rule = self.axis, self.unchecked_mode, self.ignore_index
+            picked = [each if each.ndim else each.reshape((1,)) for each in (grad, index.value)]
+            dx = xp.bind(IndexSampleGrad.to(rule, x.shape or (1,), picked[0].shape), *picked)
+        if fill is not None and fill.needed:
+            is_picked = self._is_picked(xp, x.shape, index.value)
+            found = xp.bind_all(WhereGrad.to(grad.shape, None, ()), grad, is_picked)
+            dfill = cast(tuple[None, Array], found)[1]
+        return dx, None, dfill
+
+    def batched(self, xp: Namespace, x: Array, index: Array, fill: Term | None) -> Array:
+        if index.ndim == 1:
+            return self.batched(xp, x, index[:, None], fill)[:, 0]
+        x = x[:, None] if x.ndim == 1 else x
+        if not hasattr(fill, "ndim"):
+            return xp.bind(self, x, index, fill)
+        sides = self._is_picked(xp, x.shape, index), xp.bind(self, x, index, None), fill
+        return xp.bind(Where(xp.dtype(x)), *aligned(sides))
+
+    def decompose(self, xp: Namespace, x: Array, index: Array, fill: Term | None) -> Array:
+        if index.ndim == 0:
+            return self.decompose(xp, x, index[None], fill)[0]
+        x, picks = x if x.ndim else x[None], xp.astype(index, INT64)
+        axis, shape = self.axis + x.ndim, self.picked_shape("x", x.shape, index.shape)
+        n, dtype = x.shape[axis], xp.dtype(x)
+        filler = xp.astype(0 if fill is None else fill, dtype)
+        if type(n) is int and n == 0:
+            return xp.broadcast_to(filler, shape)
+        is_filled = (picks < -n) | (picks >= n) if self.mode == "fill" else None
+        if self.ignore_index is not None:
+            is_ignored = picks == self.ignore_index
+            is_filled = is_ignored if is_filled is None else is_filled | is_ignored
+        if self.mode == "clip":
+            slots = xp.clip(picks, 0, n - 1)
+        elif self.mode == "raise":  # the standard operator is left to refuse a bad index
+            slots = xp.where(picks < 0, xp.where(picks < -n, n, picks + n), picks)
+        else:
+            slots = picks % n
+        slots = slots if is_filled is None else xp.where(is_filled, 0, slots)
+        rows = xp.broadcast_to(x, (*shape[:axis], n, *shape[axis + 1 :]))
+        picked = xp.take_along_axis(rows, xp.broadcast_to(slots, shape), axis)
+        return picked if is_filled is None else xp.where(is_filled, filler, picked)
+
+    def chunked(self, blocks: Blocks, x: Array, index: Term, fill: Term | None) -> Array:
+        if x.ndim:
+            x = blocks.rechunk(x, self.axis, (x.shape[self.axis],))
+        return blocks.map(self, x, index, fill)[0]
+
+
+@like_grad
 def index_sample_grad(
-    grad: Any,
-    index: Any,
-    x_shape: Sequence[int],
-    axis: int = -1,
+    grad: object,
+    index: object,
+    x_shape: Integers,
+    axis: SupportsIndex | None = -1,
     *,
-    mode: str = "raise",
-    ignore_index: int | None = None,
+    mode: Mode = "raise",
+    ignore_index: SupportsIndex | None = None,
     deterministic: bool = True,
-    out: Any = None,
-    stream: Any = None,
-) -> Any:
+    out: object = None,
+    stream: object = None,
+) -> object:
     """Return the gradient of `index_sample`: each cell of `grad` is added where it was picked.
 
     Parameters
@@ -115,52 +263,64 @@ def index_sample_grad(
     array([[0., 0., 3.],
            [3., 4., 0.]])
     """
-    # marshal does not take a torch.Size.
-    shape = tuple(x_shape) if isinstance(x_shape, tuple) else x_shape
-    options = shape, axis, mode, ignore_index, deterministic
-    return invoke_with(_prepare_grad, (grad, index), options, out, stream)
+    if axis is not None:
+        options = x_shape, axis, mode, ignore_index, deterministic
+        return invoke(_index_sample_grad, (grad, index), options, out, stream)
+    shape = as_shape(plain(x_shape, "x_shape"), "x_shape")
+    options = math.prod(shape), 0, mode, ignore_index, deterministic
+    flat = invoke(_index_sample_grad, (grad, index), options, None, stream)
+    return bind(Reshape(shape), flat, out=out, stream=stream)
 
 
-@routed("index_sample_grad")
-def _prepare_grad(
-    call: Call, grad: Any, index: Any, x_shape: Any, axis: Any, mode: Any, ignored: Any, fixed: Any
-) -> Job:
-    grad, index = call.arguments(grad=grad, index=index)
-    dtype = require_number(grad, "float complex")
-    x_shape = as_shape(x_shape, "x_shape")
-    axis, shape = picked_shape("x_shape", x_shape, index.shape, axis)
+@Stage
+def _index_sample_grad(
+    grad: Operand,
+    index: Operand,
+    x_shape: object,
+    axis: object,
+    mode: object,
+    ignore_index: object,
+    deterministic: object,
+) -> Staged:
+    slots = as_shape(x_shape, "x_shape")
+    rule = _rule(len(slots), axis, mode, ignore_index)
+    shape = _Indexed(*rule).picked_shape("x_shape", slots, index.shape)
     if grad.shape != shape:
         raise ValueError(f"grad has shape {grad.shape}, but index_sample's result has {shape}")
-    options = _options(axis, mode, ignored, fixed)
-    inputs = call.input(grad, dtype), _index_input(call, index)
-    result = native_layout(call.result(x_shape, dtype))
-    return Job(layout_plan("pyops_index_sample_grad_plan", *inputs, result, options))
+    return IndexSampleGrad.to(rule, slots, shape, bool(deterministic)), (grad, index.as_integers())
 
 
-def picked_shape(
-    name: str, x_shape: tuple[int, ...], index_shape: tuple[int, ...], axis: Any
-) -> tuple[int, tuple[int, ...]]:
-    """Return the axis, counted from 0, and the shape of index_sample's result."""
-    axis = as_axis(axis, len(x_shape))
-    pairs = list(enumerate(zip(x_shape, index_shape, strict=False)))
-    if len(x_shape) != len(index_shape) or any(
-        k != axis and 1 not in pair and pair[0] != pair[1] for k, pair in pairs
-    ):
-        raise ValueError(
-            f"shapes do not fit along axis {axis}: {name} {x_shape}, index {index_shape}"
-        )
-    return axis, tuple([own if k == axis or other == 1 else other for k, (other, own) in pairs])
+@dataclass(frozen=True)
+class IndexSampleGrad(_Indexed):
+    extent: int  # of x, on the axis
+    sums: tuple[int, ...]  # the axes along which x was broadcast, counted from the end
+    deterministic: bool
 
+    name = "index_sample_grad"
+    inputs = ("grad", "index")
+    linear_in = ("grad",)
 
-def _index_input(call: Call, index: Argument) -> NativeLayout:
-    return call.input(index, require_number(index, "int"))
+    @classmethod
+    def to(
+        cls, rule: tuple[int, str, int | None], x: Shape, picked: Shape, deterministic: bool = True
+    ) -> "IndexSampleGrad":
+        sums = [k for k in range(-len(x), 0) if k != rule[0] and x[k] == 1 and picked[k] != 1]
+        return cls(*rule, x[rule[0]], tuple(sums), deterministic)
 
+    @property
+    def along(self) -> tuple[int, ...]:
+        return tuple(sorted([self.axis, *self.sums]))
 
-def _options(axis: int, mode: Any, ignored: Any, deterministic: Any = True) -> bytes:
-    if not isinstance(mode, str) or mode not in MODES:
-        raise ValueError(f"mode is {mode!r}; expected one of {', '.join(MODES)}")
-    value = 0 if ignored is None else as_integer(ignored, "ignore_index")
-    if not -(2**63) <= value < 2**63:
-        raise OverflowError(f"ignore_index is {value}, out of range for int64")
-    fields = axis, MODES.index(mode), ignored is not None, value, not deterministic, 0
-    return OPTIONS.pack(OPTIONS.size, *fields)
+    def infer(self, grad: Spec, index: Spec) -> Spec:
+        dtype = require_number("grad", grad.dtype, "float complex")
+        require_number("index", index.dtype, "int")
+        shape = [1 if k in self.sums else n for k, n in enumerate(grad.shape, -len(grad.shape))]
+        shape[self.axis] = self.extent
+        return Spec.like(tuple(shape), dtype, grad, index)
+
+    def record(self, dx: Layout, grad: Layout, index: Layout) -> bytes:
+        return pack("index_sample_grad", grad, index, dx, self.options(not self.deterministic))
+
+    def vjp(self, xp: Namespace, outer: Array, grad: Saved, index: Saved) -> Sequence[Array | None]:
+        pick = IndexSample(self.axis, self.unchecked_mode, self.ignore_index)
+        return xp.bind(pick, outer, index.value, None), None

@@ -1,36 +1,102 @@
 """`lrn` and its gradient."""
 
+import math
 import struct
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, SupportsFloat, SupportsIndex, overload
 
-import numpy as np
-
-from pyops._arrays.layout import element_type
-from pyops._native.layouts import layout_plan
-from pyops._ops.arguments import as_axis, as_integer, as_real
-from pyops._ops.call import Call, Job
-from pyops._ops.operands import native_layout, require_number
-from pyops._ops.routes import routed
-from pyops._ops.shortcuts import invoke, invoke_with
+from pyops._arguments import as_axis, as_integer, as_real
+from pyops._arrays.kind import HostArray
+from pyops._core.invoke import Stage, Staged, invoke
+from pyops._core.libraries import Array, Blocks, Namespace, Results, Saved, along_axis
+from pyops._core.operands import Operand, leader, promoted
+from pyops._core.primitive import Inferred, Primitive
+from pyops._core.signatures import ArrayT, like_grad
+from pyops._core.spec import Spec, require_number
+from pyops._native.dtypes import FLOAT32, ElementType
+from pyops._native.layout import Layout
+from pyops._native.records import pack
+from pyops._ops.pad_primitives import Pad
 
 #: ``pyops_lrn_options``.
 OPTIONS = struct.Struct("Ii2q3d2i")
 
 
+@overload
 def lrn(
-    x: Any,
-    size: int = 5,
-    alpha: float = 1e-4,
-    beta: float = 0.75,
-    k: float = 1.0,
+    x: ArrayT,
+    size: SupportsIndex = 5,
+    alpha: SupportsFloat = 1e-4,
+    beta: SupportsFloat = 0.75,
+    k: SupportsFloat = 1.0,
     *,
-    axis: int = 1,
+    axis: SupportsIndex = 1,
     average: bool = True,
-    before: int | None = None,
+    before: SupportsIndex | None = None,
+    return_scale: Literal[False] = False,
+    out: object = None,
+    stream: object = None,
+) -> ArrayT: ...
+@overload
+def lrn(
+    x: ArrayT,
+    size: SupportsIndex = 5,
+    alpha: SupportsFloat = 1e-4,
+    beta: SupportsFloat = 0.75,
+    k: SupportsFloat = 1.0,
+    *,
+    axis: SupportsIndex = 1,
+    average: bool = True,
+    before: SupportsIndex | None = None,
+    return_scale: Literal[True],
+    out: object = None,
+    stream: object = None,
+) -> tuple[ArrayT, ArrayT]: ...
+@overload
+def lrn(
+    x: object,
+    size: SupportsIndex = 5,
+    alpha: SupportsFloat = 1e-4,
+    beta: SupportsFloat = 0.75,
+    k: SupportsFloat = 1.0,
+    *,
+    axis: SupportsIndex = 1,
+    average: bool = True,
+    before: SupportsIndex | None = None,
+    return_scale: Literal[False] = False,
+    out: object = None,
+    stream: object = None,
+) -> HostArray: ...
+@overload
+def lrn(
+    x: object,
+    size: SupportsIndex = 5,
+    alpha: SupportsFloat = 1e-4,
+    beta: SupportsFloat = 0.75,
+    k: SupportsFloat = 1.0,
+    *,
+    axis: SupportsIndex = 1,
+    average: bool = True,
+    before: SupportsIndex | None = None,
+    return_scale: Literal[True],
+    out: object = None,
+    stream: object = None,
+) -> tuple[HostArray, HostArray]: ...
+def lrn(
+    x: object,
+    size: SupportsIndex = 5,
+    alpha: SupportsFloat = 1e-4,
+    beta: SupportsFloat = 0.75,
+    k: SupportsFloat = 1.0,
+    *,
+    axis: SupportsIndex = 1,
+    average: bool = True,
+    before: SupportsIndex | None = None,
     return_scale: bool = False,
-    out: Any = None,
-    stream: Any = None,
-) -> Any:
+    out: object = None,
+    stream: object = None,
+) -> object:
     """Normalise each cell by its neighbouring channels: ``x * scale ** -beta``.
 
     ``scale`` is `k` plus `alpha` times the mean, or the sum, of the squares in a window of
@@ -70,45 +136,148 @@ def lrn(
     >>> pyops.lrn(np.array([[1.0, 2.0, 2.0]]), 3, alpha=3, beta=1, return_scale=True)
     (array([[0.16666667, 0.2       , 0.22222222]]), array([[ 6., 10.,  9.]]))
     """
-    options = size, alpha, beta, k, axis, average, before
-    if return_scale:
-        return invoke_with(_prepare_with_scale, (x,), options, out, stream)
-    return invoke(_prepare, x, options, out, stream)
+    options = size, alpha, beta, k, axis, average, before, return_scale
+    return invoke(_lrn, (x,), options, out, stream)
 
 
-@routed("lrn")
-def _prepare(call: Call, x: Any, *options: Any, with_scale: bool = False) -> Job:
-    (x,) = call.arguments(x=x)
-    dtype = require_number(x, "float")
-    packed = _options(len(x.shape), *options)
-    source = call.input(x, dtype)
-    y = native_layout(call.result(x.shape, dtype, 0 if with_scale else None))
-    if not with_scale:
-        return Job(layout_plan("pyops_lrn_plan", source, y, None, packed))
-    scale_dtype = element_type(np.dtype("f4")) if dtype.size == 2 else dtype
-    scale = native_layout(call.result(x.shape, scale_dtype, 1))
-    return Job(layout_plan("pyops_lrn_plan", source, y, scale, packed), arrange=tuple)
+def _window(
+    x: Operand,
+    size: object,
+    alpha: object,
+    beta: object,
+    k: object,
+    axis: object,
+    average: object,
+    before: object,
+) -> tuple[int, float, float, float, int, bool, int]:
+    require_number("x", x.dtype, "float")
+    count, rank = as_integer(size, "size"), len(x.shape)
+    if not 1 <= count < 2**63:
+        raise ValueError(f"size is {count}; expected at least 1, and less than 2**63")
+    first = (count - 1) // 2 if before is None else as_integer(before, "before")
+    if not 0 <= first < count:
+        raise ValueError(f"before is {first}, outside a window of {count}")
+    constants = _finite(alpha, "alpha"), _finite(beta, "beta"), _finite(k, "k")
+    return count, *constants, as_axis(axis, rank) - rank, bool(average), first
 
 
-@routed("lrn_with_scale")
-def _prepare_with_scale(call: Call, x: Any, *options: Any) -> Job:
-    return _prepare(call, x, *options, with_scale=True)
+def _finite(value: object, name: str) -> float:
+    if not math.isfinite(number := as_real(value, name)):
+        raise ValueError(f"{name} is {number}; expected a finite number")
+    return number
 
 
+@Stage
+def _lrn(x: Operand, *options: object) -> Staged:
+    *window, return_scale = options
+    return (LrnWithScale if return_scale else Lrn)(*_window(x, *window)), (x,)
+
+
+@dataclass(frozen=True)
+class _Window(Primitive):
+    size: int
+    alpha: float
+    beta: float
+    k: float
+    axis: int  # counted from the end
+    average: bool
+    before: int
+
+    @property
+    def along(self) -> tuple[int, ...]:
+        return (self.axis,)
+
+    @property
+    def weight(self) -> float:
+        return self.alpha / self.size if self.average else self.alpha
+
+    @property
+    def window(self) -> tuple[int, float, float, float, int, bool, int]:
+        return self.size, self.alpha, self.beta, self.k, self.axis, self.average, self.before
+
+    def options(self) -> bytes:
+        fields = self.axis, self.size, self.before, self.alpha, self.beta, self.k, self.average, 0
+        return OPTIONS.pack(OPTIONS.size, *fields)
+
+    def sums(self, xp: Namespace, cells: Array, mirrored: bool = False) -> Array:
+        """Sum each channel's window, in standard operators."""
+        channels, zeros = cells.shape[self.axis], (0,) * (-1 - self.axis)
+        reach = [self.before, self.size - 1 - self.before][:: -1 if mirrored else 1]
+        before, after = [min(n, channels) if type(channels) is int else n for n in reach]
+        pad = Pad((before, *zeros), (after, *zeros), ("constant",) * -self.axis)
+        padded = pad.decompose(xp, cells, None)
+        parts = [along_axis(padded, self.axis, k, k + channels) for k in range(before + after + 1)]
+        return sum(parts[1:], parts[0])
+
+    def whole_channels(self, blocks: Blocks, *inputs: Array) -> Sequence[Array]:
+        whole = [blocks.rechunk(each, self.axis, (each.shape[self.axis],)) for each in inputs]
+        return blocks.map(self, *whole)
+
+
+def _wide(dtype: ElementType) -> ElementType:
+    return FLOAT32 if dtype.size == 2 else dtype.native
+
+
+@dataclass(frozen=True)
+class Lrn(_Window):
+    name = "lrn"
+    inputs = ("x",)
+
+    def infer(self, x: Spec) -> Spec:
+        return x._replace(dtype=require_number("x", x.dtype, "float"))
+
+    def record(self, out: Layout, x: Layout) -> bytes:
+        return pack("lrn", x, out, None, self.options())
+
+    def vjp(self, xp: Namespace, grad: Array, x: Saved) -> Sequence[Array]:
+        return [xp.bind(LrnGrad(*self.window, x.dtype), grad, x.value)]
+
+    def decompose(self, xp: Namespace, x: Array) -> Array:
+        return LrnWithScale(*self.window).decompose(xp, x)[0]
+
+    def chunked(self, blocks: Blocks, x: Array) -> Array:
+        return self.whole_channels(blocks, x)[0]
+
+
+@dataclass(frozen=True)
+class LrnWithScale(_Window):
+    name = "lrn_with_scale"
+    inputs = ("x",)
+    results = ("out", "scale")
+
+    def infer(self, x: Spec) -> Inferred:
+        return Lrn(*self.window).infer(x), x._replace(dtype=_wide(x.dtype))
+
+    def record(self, out: tuple[Layout, Layout], x: Layout) -> bytes:
+        return pack("lrn", x, *out, self.options())
+
+    def vjp(self, xp: Namespace, grad: Array, x: Saved) -> Sequence[Array]:
+        return Lrn(*self.window).vjp(xp, grad, x)
+
+    def decompose(self, xp: Namespace, x: Array) -> tuple[Array, Array]:
+        cells = xp.astype(x, _wide(xp.dtype(x)))
+        scale = self.k + self.weight * self.sums(xp, cells * cells)
+        return xp.astype(cells * scale**-self.beta, xp.dtype(x)), scale
+
+    def chunked(self, blocks: Blocks, x: Array) -> Results:
+        return tuple(self.whole_channels(blocks, x))
+
+
+@like_grad
 def lrn_grad(
-    grad: Any,
-    x: Any,
-    size: int = 5,
-    alpha: float = 1e-4,
-    beta: float = 0.75,
-    k: float = 1.0,
+    grad: object,
+    x: object,
+    size: SupportsIndex = 5,
+    alpha: SupportsFloat = 1e-4,
+    beta: SupportsFloat = 0.75,
+    k: SupportsFloat = 1.0,
     *,
-    axis: int = 1,
+    axis: SupportsIndex = 1,
     average: bool = True,
-    before: int | None = None,
-    out: Any = None,
-    stream: Any = None,
-) -> Any:
+    before: SupportsIndex | None = None,
+    out: object = None,
+    stream: object = None,
+) -> object:
     """Return the gradient of `lrn`. It is computed from `x`, and needs nothing saved.
 
     Parameters
@@ -132,49 +301,53 @@ def lrn_grad(
     >>> pyops.lrn_grad(np.ones((1, 3)), np.array([[1.0, 2.0, 3.0]]), 3, alpha=3, beta=1).round(6)
     array([[ 0.093333, -0.141224, -0.073741]])
     """
-    options = size, alpha, beta, k, axis, average, before
-    return invoke_with(_prepare_grad, (grad, x), options, out, stream)
+    return invoke(_lrn_grad, (x, grad), (size, alpha, beta, k, axis, average, before), out, stream)
 
 
-@routed("lrn_grad")
-def _prepare_grad(call: Call, grad: Any, x: Any, *options: Any) -> Job:
-    x, grad = call.arguments(x=x, grad=grad)
-    require_number(x, "float")
-    require_number(grad, "float")
-    if grad.shape != x.shape:
-        raise ValueError(f"grad has shape {grad.shape}, but x has shape {x.shape}")
-    packed = _options(len(x.shape), *options)
-    dtype = call.promote(x, grad)
-    inputs = call.input(grad, dtype), call.input(x, dtype)
-    result = native_layout(call.result(x.shape, dtype))
-    return Job(layout_plan("pyops_lrn_grad_plan", *inputs, result, packed))
+@Stage
+def _lrn_grad(x: Operand, grad: Operand, *options: object) -> Staged:
+    window = _window(x, *options)
+    require_number("grad", grad.dtype, "float")
+    return LrnGrad(*window, promoted(leader([x, grad]), x, grad)), (grad, x)
 
 
-class Window(NamedTuple):
-    """The options of `lrn`, once checked."""
+@dataclass(frozen=True)
+class LrnGrad(_Window):
+    dtype: ElementType
 
-    size: int
-    alpha: float
-    beta: float
-    k: float
-    axis: int
-    average: bool
-    before: int
+    name = "lrn_grad"
+    inputs = ("grad", "x")
 
+    def infer(self, grad: Spec, x: Spec) -> Spec:
+        if grad.shape != x.shape:
+            raise ValueError(f"grad has shape {grad.shape}, but x has shape {x.shape}")
+        return x._replace(dtype=self.dtype)
 
-def _options(rank: int, *options: Any) -> bytes:
-    size, alpha, beta, k, axis, average, before = checked_window(rank, *options)
-    return OPTIONS.pack(OPTIONS.size, axis, size, before, alpha, beta, k, average, 0)
+    def read_as(self, grad: Spec, x: Spec) -> Sequence[ElementType | None]:
+        return self.dtype, self.dtype
 
+    def record(self, dx: Layout, grad: Layout, x: Layout) -> bytes:
+        return pack("lrn_grad", grad, x, dx, self.options())
 
-def checked_window(
-    rank: int, size: Any, alpha: Any, beta: Any, k: Any, axis: Any, average: Any, before: Any
-) -> Window:
-    size = as_integer(size, "size")
-    if not 1 <= size < 2**63:
-        raise ValueError(f"size is {size}; expected at least 1, and less than 2**63")
-    before = (size - 1) // 2 if before is None else as_integer(before, "before")
-    if not 0 <= before < size:
-        raise ValueError(f"before is {before}, outside a window of {size}")
-    constants = as_real(alpha, "alpha"), as_real(beta, "beta"), as_real(k, "k")
-    return Window(size, *constants, as_axis(axis, rank), bool(average), before)
+    def _terms(self, xp: Namespace, x: Array) -> tuple[Array, Array, Array]:
+        """The scale, its power, and twice the power's derivative in the window's sum."""
+        scale = self.k + self.weight * self.sums(xp, x * x)
+        power = scale**-self.beta
+        return scale, power, -2 * self.weight * self.beta * power / scale
+
+    def vjp(self, xp: Namespace, outer: Array, grad: Saved, given: Saved) -> Sequence[Array]:
+        """The derivatives of ``sum(outer * lrn_grad(grad, x))``."""
+        v, g, x = [xp.astype(each, _wide(self.dtype)) for each in (outer, grad.value, given.value)]
+        scale, power, slope = self._terms(xp, x)
+        moved = self.sums(xp, x * v)
+        bent = g * slope * (v - 2 * self.weight * (self.beta + 1) * x * moved / scale)
+        dx = x * self.sums(xp, bent, True) + v * self.sums(xp, g * x * slope, True)
+        return v * power + x * slope * moved, dx + g * slope * moved
+
+    def decompose(self, xp: Namespace, grad: Array, given: Array) -> Array:
+        g, x = [xp.astype(each, _wide(self.dtype)) for each in (grad, given)]
+        _, power, slope = self._terms(xp, x)
+        return xp.astype(g * power + x * self.sums(xp, g * x * slope, True), self.dtype)
+
+    def chunked(self, blocks: Blocks, grad: Array, x: Array) -> Array:
+        return self.whole_channels(blocks, grad, x)[0]

@@ -1,42 +1,61 @@
-"""`pad` and `pad_to`."""
+"""`pad`, `pad_to` and `pad_grad`. Their Primitives are in pad_primitives.py and pad_computed.py."""
 
 from collections.abc import Sequence
-from typing import Any
+from types import EllipsisType
+from typing import Literal
 
-from pyops._arrays.layout import Layout
-from pyops._native.dim_info import WRAP, DimInfo, PadOptions, dims_plan
-from pyops._ops.arguments import as_axes
-from pyops._ops.call import Call, Job
-from pyops._ops.operands import native_dtype, number_code
+from pyops._arguments import Integers, as_items, per_axis
+from pyops._core import operands
+from pyops._core.invoke import Stage, Staged, invoke
+from pyops._core.operands import Operand
+from pyops._core.signatures import like_grad, like_x
 from pyops._ops.pad_arguments import (
-    AxisPad,
-    cells_before,
-    padded_shape,
-    parse_modes,
-    parse_pads,
-    parse_sides,
-    parse_targets,
+    ComputedMode,
+    IndexModes,
+    Pads,
+    PadWidth,
+    Sides,
+    Targets,
+    as_lengths,
+    as_modes,
+    as_padded_axes,
+    as_pads,
+    as_side,
+    on_last_axes,
+    split,
 )
-from pyops._ops.pad_constant import PLAIN_TYPES, constant_options
-from pyops._ops.pad_keywords import given_keywords, keyword_options, with_reflect_type
-from pyops._ops.routes import routed
-from pyops._ops.shortcuts import invoke, invoke_with
+from pyops._ops.pad_computed import (
+    INDEX_MODES,
+    STATISTICS,
+    PadComputed,
+    as_end_value,
+    as_stat_length,
+)
+from pyops._ops.pad_constant import as_constant, constant_input, constant_inputs, per_side
+from pyops._ops.pad_primitives import Pad, PadGrad
+
+_MODES_OF: dict[str, Sequence[str]] = {
+    "end_values": ["linear_ramp"],
+    "stat_length": STATISTICS,
+    "reflect_type": ["reflect", "symmetric"],
+}
 
 
+@like_x
 def pad(
-    x: Any,
-    pad_width: Any,
-    mode: str | Sequence[str] = "constant",
-    constant: Any = None,
+    x: object,
+    pad_width: PadWidth,
+    mode: IndexModes | ComputedMode = "constant",
+    constant: object = None,
     *,
-    axes: int | Sequence[int] | None = None,
-    constant_values: Any = ...,
-    end_values: Any = ...,
-    stat_length: Any = ...,
-    reflect_type: Any = ...,
-    out: Any = None,
-    stream: Any = None,
-) -> Any:
+    axes: Integers | None = None,
+    constant_values: object = ...,
+    end_values: object = ...,
+    stat_length: object = ...,
+    reflect_type: Literal["even", "odd"] | EllipsisType | None = ...,
+    out: object = None,
+    stream: object = None,
+) -> object:
     """Pad or crop an array, with the results of `numpy.pad`.
 
     Parameters
@@ -52,9 +71,9 @@ def pad(
         ``"linear_ramp"``, ``"maximum"``, ``"minimum"``, ``"mean"``, ``"median"`` or ``"empty"``.
         Pads may be wider than the axis.
     constant : scalar or array_like, optional
-        The value of the new cells in constant mode; by default 0. It is converted exactly, and an
-        integer that the dtype cannot hold is an `OverflowError`. An array broadcasts to the result,
-        and is on the host or on the device of `x`.
+        The value of the new cells in constant mode; by default 0. It is converted exactly, and a
+        value that the dtype cannot hold is an error. An array broadcasts to the result, and is on
+        the host or on the device of `x`.
     axes : int or sequence of int, optional
         The axes that `pad_width`, `mode` and the next three speak of; by default all.
     constant_values : scalar or sequence, optional
@@ -87,55 +106,106 @@ def pad(
     >>> pyops.pad(np.array([2, 4, 9]), 1, "mean", stat_length=(2, None))
     array([3, 2, 4, 9, 5])
     """
-    options: tuple[Any, ...] = constant, pad_width, mode, axes
-    if not (constant_values is end_values is stat_length is reflect_type is ...):
-        options += constant_values, end_values, stat_length, reflect_type
-    if type(constant) in PLAIN_TYPES:
-        return invoke(_prepare, x, options, out, stream)
-    return invoke_with(_prepare, (x, constant), options[1:], out, stream)
+    if constant is not None:
+        constant = as_constant(constant, mode)
+    if constant_values is end_values is stat_length is reflect_type is ...:
+        return invoke(_pad, (x, constant), (pad_width, mode, axes), out, stream)
+    is_number = type(constant_values) is float or type(constant_values) is int
+    if is_number and constant is None and end_values is stat_length is reflect_type is ...:
+        return invoke(_pad_with_number, (x, constant_values), (pad_width, mode, axes), out, stream)
+    options = pad_width, mode, axes, constant_values, end_values, stat_length, reflect_type
+    return invoke(_pad_with_keywords, (x, constant), options, out, stream)
 
 
-@routed("pad")
-def _prepare(
-    call: Call, x: Any, constant: Any, pad_width: Any, mode: Any, axes: Any, *keywords: Any
-) -> Job:
-    layout = call.only_input("x", x)
-    rank = len(layout.shape)
-    pads = parse_pads(rank, pad_width, mode, axes, computed=True)
-    given = given_keywords(mode, keywords)
-    if constant is not None and "constant_values" in given:
-        raise TypeError("constant and constant_values cannot both be given")
-    options = constant_options(call, constant, mode, layout.dtype)
-    if "reflect_type" in given:
-        pads = with_reflect_type(pads, given.pop("reflect_type"))
-    _require_arithmetic(layout, pads, mode)
-    if given:
-        options = keyword_options(given, rank, as_axes(axes, rank, "axes"), layout.dtype)
-    return _job(call, layout, pads, options)
+def _staged(pads: Pads, x: Operand, constant: Operand | None) -> Staged:
+    if INDEX_MODES.issuperset(pads[2]):
+        return Pad(*pads), (x, constant)
+    return PadComputed(*pads), (x,)
 
 
+@Stage
+def _pad(
+    x: Operand,
+    constant: Operand | operands.Literal | None,
+    pad_width: object,
+    mode: object,
+    axes: object,
+) -> Staged:
+    pads = as_pads(len(x.shape), pad_width, mode, axes, computed=True)
+    return _staged(pads, x, constant_input(constant, mode, x.dtype))
+
+
+@Stage
+def _pad_with_number(
+    x: Operand, constant_values: Operand, pad_width: object, mode: object, axes: object
+) -> Staged:
+    """The usual form of `constant_values` is an operand, so that a new one needs no new plan."""
+    pads = as_pads(len(x.shape), pad_width, mode, axes, computed=True)
+    if "constant" not in as_items(mode):
+        raise ValueError(f"unsupported keyword arguments for mode {mode!r}: constant_values")
+    return Pad(*pads), (x, constant_values)
+
+
+@Stage
+def _pad_with_keywords(
+    x: Operand,
+    constant: Operand | operands.Literal | None,
+    pad_width: object,
+    mode: object,
+    axes: object,
+    constant_values: object,
+    end_values: object,
+    stat_length: object,
+    reflect_type: object,
+) -> Staged:
+    rank = len(x.shape)
+    before, after, modes = as_pads(rank, pad_width, mode, axes, computed=True)
+    for name, value in zip(_MODES_OF, (end_values, stat_length, reflect_type), strict=True):
+        if value is not ... and not any(each in _MODES_OF[name] for each in as_items(mode)):
+            raise ValueError(f"unsupported keyword arguments for mode {mode!r}: {name}")
+    if reflect_type not in (..., None, "even", "odd"):
+        raise ValueError(f"reflect_type is {reflect_type!r}; expected 'even' or 'odd'")
+    if reflect_type == "odd":
+        modes = tuple([f"{m}_odd" if m in _MODES_OF["reflect_type"] else m for m in modes])
+    chosen = as_padded_axes(axes, rank)
+    fill, side_values = constant_inputs(constant, constant_values, mode, x, chosen)
+    if INDEX_MODES.issuperset(modes):
+        return Pad(before, after, modes, side_values), (x, fill)
+    ends = lengths = None
+    if end_values is not ...:
+        values = per_side(end_values, "end_values", rank, chosen)
+        ends = tuple([as_end_value(value, x.dtype) for value in values])
+    if stat_length is not ...:
+        lengths = tuple(map(as_stat_length, per_side(stat_length, "stat_length", rank, chosen)))
+    return PadComputed(before, after, modes, ends, lengths), (x,)
+
+
+@like_x
 def pad_to(
-    x: Any,
-    shape: int | Sequence[int | None] | None,
-    mode: str | Sequence[str] = "constant",
-    constant: Any = None,
+    x: object,
+    shape: Targets = None,
+    mode: IndexModes | ComputedMode = "constant",
+    constant: object = None,
     *,
-    axes: int | Sequence[int] | None = None,
-    side: str | Sequence[str] = "after",
-    out: Any = None,
-    stream: Any = None,
-) -> Any:
+    axes: Integers | None = None,
+    side: Sides = "after",
+    multiple_of: Integers = 1,
+    out: object = None,
+    stream: object = None,
+) -> object:
     """Pad or trim each axis of an array to a given length.
 
     Parameters
     ----------
     x : array_like
-    shape : int or sequence of int or None
+    shape : int or sequence of int or None, optional
         One length, or one for each of `axes`. ``None`` keeps an axis as it is.
     mode, constant, axes, out, stream
         As in `pad`.
     side : {"after", "before", "center"} or sequence of those, optional
         Where cells are added or trimmed. With ``"center"`` an odd one is after.
+    multiple_of : int or sequence of int, optional
+        The lengths are rounded up to a multiple of this.
 
     Returns
     -------
@@ -146,54 +216,75 @@ def pad_to(
     --------
     >>> pyops.pad_to(np.array([[1, 2], [3, 4]]), (1, 5), side="center")
     array([[0, 1, 2, 0, 0]])
+    >>> pyops.pad_to(np.ones((30, 45, 3)), axes=(0, 1), multiple_of=32).shape
+    (32, 64, 3)
     """
-    if type(constant) in PLAIN_TYPES:
-        return invoke(_prepare_to, x, (constant, shape, mode, axes, side), out, stream)
-    return invoke_with(_prepare_to, (x, constant), (shape, mode, axes, side), out, stream)
+    if constant is not None:
+        constant = as_constant(constant, mode)
+    return invoke(_pad_to, (x, constant), (shape, mode, axes, side, multiple_of), out, stream)
 
 
-def pads_to(extents: tuple[int, ...], shape: Any, mode: Any, axes: Any, side: Any) -> list[AxisPad]:
-    chosen = as_axes(axes, len(extents), "axes")
-    count = len(chosen)
-    settings = parse_targets(shape, count), parse_sides(side, count), parse_modes(mode, count, True)
-    pads = [AxisPad()] * len(extents)
-    for axis, target, halves, code in zip(chosen, *settings, strict=True):
-        added = 0 if target is None else target - extents[axis]
-        before = cells_before(added, halves)
-        pads[axis] = AxisPad(before, added - before, code)
-    return pads
+@Stage
+def _pad_to(
+    x: Operand,
+    constant: Operand | operands.Literal | None,
+    shape: object,
+    mode: object,
+    axes: object,
+    side: object,
+    multiple_of: object,
+) -> Staged:
+    rank = len(x.shape)
+    chosen = as_padded_axes(axes, rank)
+    own = [x.shape[axis] for axis in chosen]
+    lengths, sides = as_lengths(own, shape, multiple_of), per_axis(side, len(own), "side")
+    widths = [
+        split(0 if length is extent else length - extent, as_side(name))
+        for extent, length, name in zip(own, lengths, sides, strict=True)
+    ]
+    pads = on_last_axes(rank, chosen, widths, as_modes(mode, len(own), computed=True))
+    return _staged(pads, x, constant_input(constant, mode, x.dtype))
 
 
-@routed("pad_to")
-def _prepare_to(
-    call: Call, x: Any, constant: Any, shape: Any, mode: Any, axes: Any, side: Any
-) -> Job:
-    layout = call.only_input("x", x)
-    pads = pads_to(layout.shape, shape, mode, axes, side)
-    _require_arithmetic(layout, pads, mode)
-    return _job(call, layout, pads, constant_options(call, constant, mode, layout.dtype))
+@like_grad
+def pad_grad(
+    grad: object,
+    pad_width: PadWidth,
+    mode: IndexModes = "constant",
+    *,
+    axes: Integers | None = None,
+    out: object = None,
+    stream: object = None,
+) -> object:
+    """Return the gradient of `pad`: each cell sums the cells of `grad` that were copied from it.
+
+    Sums are made in float32 or wider, and have the same bits on every run. A cell that was cropped
+    gets 0.
+
+    Parameters
+    ----------
+    grad : array_like
+        The gradient of the padded array; of a float or complex dtype.
+    pad_width, mode, axes
+        As they were given to `pad`. The mode is an index mode, or one per axis.
+    out : array, optional
+        Receives the result, and must not overlap `grad`.
+    stream : stream or int, optional
+        The CUDA stream to allocate and run on, instead of the current one.
+
+    Returns
+    -------
+    array
+        Of the shape of the array that was padded, and the dtype of `grad`.
+
+    Examples
+    --------
+    >>> pyops.pad_grad(np.arange(1.0, 9.0), 2, "reflect")
+    array([ 3., 14., 13.,  6.])
+    """
+    return invoke(_pad_grad, (grad,), (pad_width, mode, axes), out, stream)
 
 
-def _is_computed(pads: list[AxisPad]) -> bool:
-    return any(pad.mode > WRAP for pad in pads)
-
-
-def _require_arithmetic(layout: Layout, pads: list[AxisPad], mode: Any) -> None:
-    if _is_computed(pads) and number_code(layout.dtype) is None:
-        raise TypeError(
-            f"x has dtype {layout.dtype}, which mode {mode!r} cannot compute in; "
-            "expected bool, an integer, or a float or complex dtype of up to double precision"
-        )
-
-
-def _job(call: Call, layout: Layout, pads: list[AxisPad], options: PadOptions) -> Job:
-    shape, strides, dtype = layout
-    out_strides = call.result(padded_shape(shape, pads), dtype).strides
-    dims = [DimInfo(shape[k], strides[k], out_strides[k], *pads[k]) for k in range(len(shape))]
-    # A plain remap takes its fill value at each run, so one plan serves every value.
-    is_single = options.constant_layout is not None and options.constant_layout.shape == ()
-    if not _is_computed(pads) and (
-        options == PadOptions() or (is_single and options.host_constant)
-    ):
-        return Job(dims_plan("pyops_remap_plan", dims, dtype.size), options.host_constant or b"")
-    return Job(dims_plan("pyops_pad_plan", dims, native_dtype(dtype), options))
+@Stage
+def _pad_grad(grad: Operand, pad_width: object, mode: object, axes: object) -> Staged:
+    return PadGrad(*as_pads(len(grad.shape), pad_width, mode, axes)), (grad,)

@@ -3,56 +3,56 @@
 Some messages hold the phrases of NumPy's own, for programs that match those.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Literal, SupportsIndex, TypeAlias, get_args
 
-import numpy as np
+from pyops._arguments import (
+    Integers,
+    advice,
+    as_axes,
+    as_choice,
+    as_count,
+    as_items,
+    as_sequence,
+    per_axis,
+)
+from pyops._arrays.kind import HostArray
 
-from pyops._native import dim_info
-from pyops._ops.arguments import as_axes, as_integer, as_sequence
+IndexMode: TypeAlias = Literal[
+    "constant", "edge", "replicate", "reflect", "symmetric", "wrap", "circular"
+]
+ComputedMode: TypeAlias = Literal["linear_ramp", "maximum", "minimum", "mean", "median", "empty"]
+IndexModes: TypeAlias = IndexMode | list[IndexMode] | tuple[IndexMode, ...]
+Side: TypeAlias = Literal["after", "center", "before"]
+Sides: TypeAlias = Side | list[Side] | tuple[Side, ...]
+PadWidth: TypeAlias = Integers | Sequence[Integers] | Mapping[int, Integers] | HostArray
+Targets: TypeAlias = SupportsIndex | Sequence[SupportsIndex | None] | None
 
-_INDEX_MODES = {
-    "constant": dim_info.CONSTANT,
-    "edge": dim_info.EDGE,
-    "replicate": dim_info.EDGE,
-    "reflect": dim_info.REFLECT,
-    "symmetric": dim_info.SYMMETRIC,
-    "wrap": dim_info.WRAP,
-    "circular": dim_info.WRAP,
+#: For some last axes of an array: the cells before, the cells after, and the modes.
+Pads: TypeAlias = tuple[tuple[int, ...], tuple[int, ...], tuple[str, ...]]
+
+_INDEX_MODES = get_args(IndexMode)
+_ALL_MODES = _INDEX_MODES + get_args(ComputedMode)
+
+# Zeros cost no more than nothing does, and show nobody's old data.
+_SYNONYMS = {"replicate": "edge", "circular": "wrap", "empty": "constant"}
+
+_OTHERS_MODES = {
+    **dict.fromkeys(["zeros", "zero", "fill", "grid-constant"], "constant"),
+    **dict.fromkeys(["nearest", "border", "clamp", "replication"], "edge"),
+    **dict.fromkeys(["mirror", "reflection", "reflect_101", "reflect101"], "reflect"),
+    **dict.fromkeys(["periodic", "cyclic", "grid-wrap"], "wrap"),
+    **{"max": "maximum", "min": "minimum", "grid-mirror": "symmetric"},
 }
-_ALL_MODES = _INDEX_MODES | {
-    "linear_ramp": dim_info.LINEAR_RAMP,
-    "maximum": dim_info.MAXIMUM,
-    "minimum": dim_info.MINIMUM,
-    "mean": dim_info.MEAN,
-    "median": dim_info.MEDIAN,
-    "empty": dim_info.CONSTANT,  # zeros cost no more, and show nobody's old data
+_OTHERS_SIDES = {
+    **dict.fromkeys(["right", "post", "end", "bottom"], "after"),
+    **dict.fromkeys(["left", "pre", "start", "top"], "before"),
+    **dict.fromkeys(["centre", "both", "middle"], "center"),
 }
 
-# How many halves of an axis's new cells go before it.
-_SIDES = {"after": 0, "center": 1, "before": 2}
 
-
-class AxisPad(NamedTuple):
-    before: int = 0
-    after: int = 0
-    mode: int = dim_info.CONSTANT
-
-
-def parse_pads(
-    rank: int, pad_width: Any, mode: Any, axes: Any, computed: bool = False
-) -> list[AxisPad]:
-    """Return what to do on each axis of an array. `computed` allows NumPy's other modes."""
-    chosen = as_axes(axes, rank, "axes")
-    widths = _widths(pad_width, rank, chosen)
-    pads = [AxisPad()] * rank
-    for axis, width, code in zip(
-        chosen, widths, parse_modes(mode, len(chosen), computed), strict=True
-    ):
-        pads[axis] = AxisPad(*width, code)
-    return pads
-
-
-def parse_modes(mode: Any, count: int, computed: bool = False) -> list[int]:
+def as_modes(mode: object, count: int, computed: bool = False) -> list[str]:
+    """Return one for each of so many axes. `computed` allows NumPy's other modes."""
     names = as_sequence(mode)
     if names is None:
         return [_mode(mode, _ALL_MODES if computed else _INDEX_MODES)] * count
@@ -61,29 +61,68 @@ def parse_modes(mode: Any, count: int, computed: bool = False) -> list[int]:
     return [_mode(name, _INDEX_MODES) for name in names]
 
 
-def mode_names(mode: Any) -> list[Any]:
-    return as_sequence(mode) or [mode]
+def as_side(side: object, choices: Sequence[str] = get_args(Side)) -> str:
+    return as_choice(side, "side", choices, _OTHERS_SIDES)
 
 
-def padded_shape(shape: tuple[int, ...], pads: list[AxisPad], sign: int = 1) -> tuple[int, ...]:
-    """With `sign` -1, the shape from which the pads lead to this one."""
-    lengths = [n + sign * (pad.before + pad.after) for n, pad in zip(shape, pads, strict=True)]
-    for axis, length in enumerate(lengths):
+def as_pads(
+    rank: int, pad_width: object, mode: object, axes: object, computed: bool = False
+) -> Pads:
+    chosen = as_padded_axes(axes, rank)
+    widths = _widths(pad_width, rank, chosen)
+    return on_last_axes(rank, chosen, widths, as_modes(mode, len(chosen), computed))
+
+
+def as_padded_axes(axes: object, rank: int) -> tuple[int, ...]:
+    """A set of one axis has no order to get wrong."""
+    return as_axes(tuple(axes) if type(axes) is set and len(axes) < 2 else axes, rank, "axes")
+
+
+def on_last_axes(
+    rank: int, axes: Sequence[int], widths: Sequence[tuple[int, int]], modes: Sequence[str]
+) -> Pads:
+    count = rank - min(axes, default=rank)
+    before, after, names = [0] * count, [0] * count, ["constant"] * count
+    for axis, pair, mode in zip(axes, widths, modes, strict=True):
+        before[axis - rank], after[axis - rank] = pair
+        names[axis - rank] = mode
+    return tuple(before), tuple(after), tuple(names)
+
+
+def as_lengths(own: Sequence[int], shape: object, multiple_of: object) -> list[int]:
+    """Return the length that `pad_to` gives to each axis whose own is listed."""
+    lengths = []
+    targets = per_axis(shape, len(own), "shape")
+    multiples = per_axis(multiple_of, len(own), "multiple_of")
+    for extent, target, multiple in zip(own, targets, multiples, strict=True):
+        length = extent if target is None else as_count(target, "shape")
         if length < 0:
-            verb = "gives" if sign > 0 else "leaves"
-            raise ValueError(
-                f"pad_width {pads[axis][:2]} {verb} axis {axis} of length {shape[axis]} "
-                "a negative length"
-            )
-    return tuple(lengths)
+            raise ValueError(f"shape has a negative extent: {shape!r}")
+        if type(length) is int and length >= 2**63:
+            raise ValueError(f"shape {shape!r} is too large")
+        if (step := as_count(multiple, "multiple_of")) < 1:
+            raise ValueError(f"multiple_of is {multiple_of!r}; expected at least 1")
+        lengths.append(length if step == 1 else (length + step - 1) // step * step)
+    return lengths
 
 
-def as_pairs(value: Any, count: int, name: str) -> list[tuple[Any, Any]]:
+def split(added: int, side: str) -> tuple[int, int]:
+    """Divide the cells to add or, if negative, to trim. An odd one goes after."""
+    if side != "center":
+        return (0, added) if side == "after" else (added, 0)
+    before = added // 2 if added >= 0 else -(-added // 2)
+    return before, added - before
+
+
+def as_pairs(value: object, count: int, name: str) -> list[tuple[object, object]]:
     """Accept one value, one ``(before, after)`` pair, or a value or a pair for each axis."""
     rows = as_sequence(value)
-    if rows is None or (rows and all(as_sequence(row) is None for row in rows)):
+    if rows is None:
+        return [(value, value)] * count
+    nested = [as_sequence(row) is not None for row in rows]
+    if rows and not any(nested):
         return [_pair(value, value, name)] * count
-    if any(as_sequence(row) is None for row in rows):
+    if not all(nested):
         raise ValueError(f"{name} {value!r} mixes single values with pairs")
     pairs = [_pair(row, value, name) for row in rows]
     if len(pairs) not in (1, count):
@@ -91,56 +130,28 @@ def as_pairs(value: Any, count: int, name: str) -> list[tuple[Any, Any]]:
     return pairs if len(pairs) == count else pairs * count
 
 
-def per_axis(value: Any, count: int, name: str) -> list[Any]:
-    """Accept one value, or one for each axis."""
-    items = as_sequence(value)
-    if items is not None and len(items) != count:
-        raise ValueError(f"{name} {value!r} has {len(items)} values for {count} axes")
-    return [value] * count if items is None else items
+def _misshapen(name: str, value: object, fault: str) -> ValueError:
+    return ValueError(f"{name} {value!r} {fault} (operands could not be broadcast together)")
 
 
-def parse_targets(shape: Any, count: int) -> list[int | None]:
-    targets = [n if n is None else as_integer(n, "shape") for n in per_axis(shape, count, "shape")]
-    if any(n is not None and n < 0 for n in targets):
-        raise ValueError(f"shape has a negative extent: {shape!r}")
-    return targets
-
-
-def parse_sides(side: Any, count: int) -> list[int]:
-    """Return what `cells_before` takes."""
-    names = per_axis(side, count, "side")
-    for name in names:
-        if not isinstance(name, str) or name not in _SIDES:
-            raise ValueError(f"side is {name!r}; expected one of {', '.join(_SIDES)}")
-    return [_SIDES[name] for name in names]
-
-
-def cells_before(added: Any, halves: Any) -> Any:
-    """Split the cells to add or, if negative, to trim. An odd one goes after. Takes arrays too."""
-    return (added * halves + (added < 0)) // 2
-
-
-def _misshapen(name: str, value: Any, fault: str) -> ValueError:
-    return ValueError(f"{name} {value!r} {fault}: operands could not be broadcast together")
-
-
-def _pair(row: Any, whole: Any, name: str) -> tuple[Any, Any]:
-    items = as_sequence(row)
-    if items is None:
-        return row, row
+def _pair(row: object, whole: object, name: str) -> tuple[object, object]:
+    items = as_items(row)
     if any(as_sequence(item) is not None for item in items):
         raise ValueError(
             f"{name} {whole!r} holds {row!r}; expected (before, after): "
             "input operand has more dimensions than allowed by the axis remapping"
         )
-    if len(items) not in (1, 2):
+    if len(items) in (1, 2):
+        return items[0], items[-1]
+    if row is not whole:
         raise _misshapen(name, whole, f"holds {row!r}, not (before, after)")
-    return items[0], items[-1]
+    fault = f"has {len(items)} values; write a (before, after) pair for each axis"
+    if name == "pad_width" and len(items) % 2 == 0:
+        fault += ", or call pyops.torch.pad, which takes torch's flat form"
+    raise _misshapen(name, whole, fault)
 
 
-def _widths(pad_width: Any, rank: int, chosen: tuple[int, ...]) -> list[tuple[int, int]]:
-    if isinstance(pad_width, np.ndarray) and pad_width.dtype.kind not in "iu":
-        raise TypeError(f"`pad_width` must be of integral type, not {pad_width.dtype}")
+def _widths(pad_width: object, rank: int, chosen: tuple[int, ...]) -> list[tuple[int, int]]:
     if isinstance(pad_width, dict):
         named = as_axes(list(pad_width), rank, "pad_width")
         if not set(named) <= set(chosen):
@@ -149,16 +160,21 @@ def _widths(pad_width: Any, rank: int, chosen: tuple[int, ...]) -> list[tuple[in
         pairs = [_pair(values.get(axis, 0), pad_width, "pad_width") for axis in chosen]
     else:
         pairs = as_pairs(pad_width, len(chosen), "pad_width")
-    widths = [(as_integer(a, "`pad_width`"), as_integer(b, "`pad_width`")) for a, b in pairs]
-    for pair in widths:
-        if max(map(abs, pair)) >= 2**63:
-            raise ValueError(f"pad_width {pair} is too large")
-    return widths
+    return [(_width(before), _width(after)) for before, after in pairs]
 
 
-def _mode(name: Any, known: dict[str, int]) -> int:
+def _width(value: object) -> int:
+    width = as_count(value, "`pad_width`")
+    if type(width) is int and abs(width) >= 2**63:
+        raise ValueError(f"pad_width {width} is too large")
+    return width
+
+
+def _mode(name: object, known: Sequence[str]) -> str:
+    if isinstance(name, str) and name in known:
+        return _SYNONYMS.get(name, name)
     if callable(name):
         raise TypeError(f"mode must be a name, not the function {name!r}")
-    if not isinstance(name, str) or name not in known:
-        raise ValueError(f"mode '{name}' is not supported here; expected one of {', '.join(known)}")
-    return known[name]
+    if isinstance(name, (dict, set)):
+        raise TypeError(f"mode is a {type(name).__name__}; expected a name, or one for each axis")
+    raise ValueError(f"mode '{name}' is not supported here; {advice(name, known, _OTHERS_MODES)}")

@@ -1,38 +1,120 @@
-"""`pad_batch`."""
+"""`pad_batch`. Its Primitives are in batch_primitives.py."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from functools import partial
+from typing import Literal, overload
 
-import numpy as np
+from pyops._arguments import Integers, as_items, per_axis
+from pyops._arrays.kind import HostArray
+from pyops._core import operands
+from pyops._core.casts import as_dtype
+from pyops._core.invoke import Stage, Staged, invoke
+from pyops._core.operands import Operand
+from pyops._core.options import is_plain, plain
+from pyops._core.signatures import ArrayT
+from pyops._core.spec import largest
+from pyops._native.dtypes import ElementType
+from pyops._native.layout import Shape
+from pyops._ops.batch_primitives import PadBatch, PadBatchWithMask
+from pyops._ops.batch_shortcuts import Resize, remember, repeat
+from pyops._ops.pad_arguments import (
+    IndexModes,
+    Sides,
+    Targets,
+    as_lengths,
+    as_modes,
+    as_padded_axes,
+    as_side,
+)
+from pyops._ops.pad_constant import as_constant, constant_input
+from pyops._ops.rows import castable_rows, listed_rows
 
-from pyops._native.dim_info import RECORD
-from pyops._native.plan import Plan
-from pyops._ops.arguments import as_axes, as_integer
-from pyops._ops.call import Call, Job
-from pyops._ops.operands import native_dtype
-from pyops._ops.pad_arguments import cells_before, parse_modes, parse_sides, parse_targets, per_axis
-from pyops._ops.pad_constant import constant_options
-from pyops._ops.routes import find_route, routed
 
-
+@overload
 def pad_batch(
-    arrays: Iterable[Any],
-    shape: int | Sequence[int | None] | None = None,
-    mode: str | Sequence[str] = "constant",
-    constant: Any = None,
+    arrays: Iterable[ArrayT],
+    shape: Targets = None,
+    mode: IndexModes = "constant",
+    constant: object = None,
     *,
-    axes: int | Sequence[int] | None = None,
-    side: str | Sequence[str] = "after",
-    multiple_of: int | Sequence[int] = 1,
-    out: Any = None,
-    stream: Any = None,
-) -> Any:
+    axes: Integers | None = None,
+    side: Sides = "after",
+    multiple_of: Integers = 1,
+    dtype: object = None,
+    return_mask: Literal[False] = False,
+    return_lengths: Literal[False] = False,
+    out: object = None,
+    stream: object = None,
+) -> ArrayT: ...
+@overload
+def pad_batch(
+    arrays: Iterable[object],
+    shape: Targets = None,
+    mode: IndexModes = "constant",
+    constant: object = None,
+    *,
+    axes: Integers | None = None,
+    side: Sides = "after",
+    multiple_of: Integers = 1,
+    dtype: object = None,
+    return_mask: Literal[False] = False,
+    return_lengths: Literal[False] = False,
+    out: object = None,
+    stream: object = None,
+) -> HostArray: ...
+@overload
+def pad_batch(
+    arrays: Iterable[ArrayT],
+    shape: Targets = None,
+    mode: IndexModes = "constant",
+    constant: object = None,
+    *,
+    axes: Integers | None = None,
+    side: Sides = "after",
+    multiple_of: Integers = 1,
+    dtype: object = None,
+    return_mask: bool = False,
+    return_lengths: bool = False,
+    out: object = None,
+    stream: object = None,
+) -> tuple[ArrayT, ...]: ...
+@overload
+def pad_batch(
+    arrays: Iterable[object],
+    shape: Targets = None,
+    mode: IndexModes = "constant",
+    constant: object = None,
+    *,
+    axes: Integers | None = None,
+    side: Sides = "after",
+    multiple_of: Integers = 1,
+    dtype: object = None,
+    return_mask: bool = False,
+    return_lengths: bool = False,
+    out: object = None,
+    stream: object = None,
+) -> tuple[HostArray, ...]: ...
+def pad_batch(
+    arrays: Iterable[object],
+    shape: Targets = None,
+    mode: IndexModes = "constant",
+    constant: object = None,
+    *,
+    axes: Integers | None = None,
+    side: Sides = "after",
+    multiple_of: Integers = 1,
+    dtype: object = None,
+    return_mask: bool = False,
+    return_lengths: bool = False,
+    out: object = None,
+    stream: object = None,
+) -> object:
     """Pad or trim arrays to one shape, and stack them along a new first axis.
 
     Parameters
     ----------
     arrays : sequence of array_like
-        Of one rank, dtype and device.
+        Of one rank and device. They are promoted to one dtype, on which an empty list has no say.
     shape : int or sequence of int or None, optional
         One length, or one for each of `axes`. ``None`` stands for the largest among the arrays.
     mode, constant, out, stream
@@ -44,82 +126,114 @@ def pad_batch(
         Where cells are added or trimmed. With ``"center"`` an odd one is after.
     multiple_of : int or sequence of int, optional
         The lengths are rounded up to a multiple of this.
+    dtype : dtype, optional
+        The result's, instead of the promoted one. A cast that would drop a fraction or an
+        imaginary part is refused. So is one that could wrap, unless the integers are in lists or
+        ndarrays and all fit.
+    return_mask, return_lengths : bool, optional
+        Whether to return those too. `out` then has an entry, perhaps ``None``, for each result.
 
     Returns
     -------
-    array
+    batch : array
         Of the same kind as the first array, on the same device.
+    mask : array of bool
+        True on the arrays' own cells. It has the batch axis and the padded ones.
+    lengths : array of int64
+        The cells that were kept of each array: of shape (B,) for one padded axis, and otherwise
+        with a column for each of `axes`.
 
     Examples
     --------
     >>> pyops.pad_batch([np.array([1, 2, 3]), np.array([4])], side="before", multiple_of=4)
     array([[0, 1, 2, 3],
            [0, 0, 0, 4]])
+    >>> batch, mask, lengths = pyops.pad_batch([[5, 0], [7]], return_mask=True, return_lengths=True)
+    >>> mask
+    array([[ True,  True],
+           [ True, False]])
+    >>> lengths
+    array([2, 1])
     """
-    arrays = list(arrays)  # keeps those of a generator alive
-    arguments = arrays, constant, shape, mode, axes, side, multiple_of
-    if route := find_route(_prepare, [*arrays, constant]):
-        return route.run(arguments, out, stream)
-    call = Call(out, stream)
-    return call.run(_prepare(call, *arguments))
+    rows = tuple(arrays) if type(arrays) is list else listed_rows(arrays, "arrays")
+    options = shape, mode, axes, side, multiple_of, return_mask, return_lengths
+    result = repeat(rows, options, dtype, constant, out, stream) if rows else None
+    return _pad_anew(rows, options, dtype, constant, out, stream) if result is None else result
 
 
-@routed("pad_batch")
-def _prepare(
-    call: Call,
-    arrays: list[Any],
-    constant: Any,
-    shape: Any,
-    mode: Any,
-    axes: Any,
-    side: Any,
-    multiple_of: Any,
-) -> Job:
-    table = call.many_inputs("arrays", arrays)
-    count, rank = table.shapes.shape
-    dtype = call.lead.layout.dtype
-    lengths, halves, modes = batch_geometry(table.shapes, shape, mode, axes, side, multiple_of)
-    options = constant_options(call, constant, mode, dtype)
-    batch_stride, *out_strides = call.result((count, *lengths), dtype).strides
-
-    added = np.array(lengths, np.int64) - table.shapes
-    before = cells_before(added, np.array(halves, np.int64))
-    dims = np.zeros((count, rank, RECORD.size // 8), np.int64)
-    for k, field in enumerate([table.shapes, table.strides, out_strides, before, added - before]):
-        dims[:, :, k] = field
-    dims.view(np.int32)[:, :, 10] = modes
-    arguments = dims.ctypes.data, count, rank, native_dtype(dtype), batch_stride, options.record()
-    return Job(Plan("pyops_pad_batch_plan", *arguments), table.pointers.tobytes())
-
-
-class Geometry(NamedTuple):
-    """For each axis but the batch's."""
-
-    lengths: list[int]
-    halves: list[int]  # see cells_before
-    modes: list[int]
+def _pad_anew(
+    rows: tuple[object, ...],
+    options: tuple[object, ...],
+    dtype: object,
+    constant: object,
+    out: object,
+    stream: object,
+) -> object:
+    if not is_plain(options):
+        options = tuple(map(plain, options, _pad_batch.names[3:]))
+        result = repeat(rows, options, dtype, constant, out, stream) if rows else None
+        if result is not None:
+            return result
+    _, mode, _, _, _, has_mask, has_lengths = options
+    wanted = [True, bool(has_mask), bool(has_lengths)]
+    if out is not None and sum(wanted) > 1:
+        if not isinstance(out, (tuple, list)) or len(out) != sum(wanted):
+            raise TypeError(f"out must have {sum(wanted)} entries, each an array or None")
+        given = iter(out)
+        out = tuple([next(given) if each else None for each in wanted])
+    named = plain(dtype, "dtype")
+    arrays, common = castable_rows(rows, "arrays", constant, named, stream)
+    fill = None if constant is None else as_constant(constant, mode)
+    result = invoke(_pad_batch, (arrays, fill), (common, *options), out, stream)
+    remember(rows, options, dtype, constant, partial(_for_any_extents, named, options))
+    return tuple([each for each in result if each is not None]) if sum(wanted) > 1 else result
 
 
-def batch_geometry(
-    shapes: Any, shape: Any, mode: Any, axes: Any, side: Any, multiple_of: Any
-) -> Geometry:
-    """`shapes` is a table with a row for each array."""
-    rank = shapes.shape[1]
-    chosen = as_axes(axes, rank, "axes")
-    geometry = Geometry(shapes.max(0).tolist(), [0] * rank, [0] * rank)
-    for axis in set(range(rank)) - set(chosen):
-        if (other := int((shapes[:, axis] != shapes[0, axis]).argmax())) > 0:
-            raise ValueError(
-                f"arrays[{other}] has length {shapes[other, axis]} on axis {axis}, which is not "
-                f"padded, but arrays[0] has {shapes[0, axis]}"
-            )
-    count = len(chosen)
-    multiples = [as_integer(n, "multiple_of") for n in per_axis(multiple_of, count, "multiple_of")]
-    if min(multiples, default=1) < 1:
-        raise ValueError(f"multiple_of is {multiple_of!r}; expected at least 1")
-    settings = parse_targets(shape, count), parse_sides(side, count), parse_modes(mode, count)
-    for axis, multiple, target, halves, code in zip(chosen, multiples, *settings, strict=True):
-        length = geometry.lengths[axis] if target is None else target
-        geometry.lengths[axis] = length + -length % multiple
-        geometry.halves[axis], geometry.modes[axis] = halves, code
-    return geometry
+@Stage
+def _pad_batch(
+    arrays: list[Operand],
+    constant: Operand | operands.Literal | None,
+    dtype: ElementType | None,
+    shape: object,
+    mode: object,
+    axes: object,
+    side: object,
+    multiple_of: object,
+    return_mask: object,
+    return_lengths: object,
+) -> Staged:
+    rank = len(arrays[0].shape)
+    shapes = [each.shape for each in arrays if len(each.shape) == rank]
+    longest = tuple([largest(*extents) for extents in zip(*shapes, strict=True)])
+    options = shape, mode, axes, side, multiple_of, return_mask, return_lengths
+    fill = constant_input(constant, mode, dtype or arrays[0].dtype)
+    return _primitive(longest, dtype, options), (*arrays, fill)
+
+
+def _primitive(longest: Shape, dtype: ElementType | None, options: tuple[object, ...]) -> PadBatch:
+    shape, mode, axes, side, multiple_of, has_mask, has_lengths = options
+    chosen = as_padded_axes(axes, len(longest))
+    fields = (
+        tuple([axis - len(longest) for axis in chosen]),
+        tuple(as_lengths([longest[axis] for axis in chosen], shape, multiple_of)),
+        tuple(map(as_side, per_axis(side, len(chosen), "side"))),
+        tuple(as_modes(mode, len(chosen))),
+        dtype,
+    )
+    if has_mask or has_lengths:
+        return PadBatchWithMask(*fields, bool(has_mask), bool(has_lengths))
+    return PadBatch(*fields)
+
+
+def _for_any_extents(
+    dtype: object, options: tuple[object, ...], first: Shape, own: ElementType
+) -> tuple[PadBatch, Resize | None]:
+    batch = _primitive(first, as_dtype(dtype, own), options)
+    shape, multiple_of = plain(options[0], "shape"), plain(options[4], "multiple_of")  # copies
+
+    def resize(longest: Shape) -> Shape:
+        lengths = as_lengths([longest[axis] for axis in batch.axes], shape, multiple_of)
+        chosen = dict(zip(batch.axes, lengths, strict=True))
+        return tuple([chosen.get(axis, n) for axis, n in enumerate(longest, -len(longest))])
+
+    return batch, None if shape is None and set(as_items(multiple_of)) == {1} else resize

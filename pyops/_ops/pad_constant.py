@@ -1,78 +1,109 @@
-"""Turns a `constant`, a scalar or an array, into what a plan takes."""
+"""The `constant` and the `constant_values` of the pad family."""
 
-from typing import Any
+import numbers
+from collections.abc import Iterator, Sequence
+from typing import cast
 
 import numpy as np
 
-from pyops._arrays.kind import Operand
-from pyops._arrays.kinds import describe
-from pyops._arrays.layout import ElementType, Layout
-from pyops._native.dim_info import PadOptions
-from pyops._native.plan import CPU
-from pyops._ops.call import Call
-from pyops._ops.operands import native_layout
-from pyops._ops.pad_arguments import mode_names
-from pyops._ops.scalars import encode_array, encode_scalar
-
-#: Constants of these types are options of a call. Any other counts among its arrays.
-PLAIN_TYPES = frozenset([type(None), bool, int, float, complex, str, bytes, tuple, list])
-
-# A host array up to this size becomes part of the plan, and reaches a device with no wait.
-_KEPT_BYTES = 16 << 10
-
-_NUMBERS = int, float, complex, np.number
+from pyops._arguments import as_items
+from pyops._core.operands import Literal, Operand
+from pyops._core.options import plain
+from pyops._core.scalars import converted, encode_scalar, exact_number
+from pyops._core.spec import Spec, broadcasts_to
+from pyops._native.dtypes import ElementType
+from pyops._native.layout import Shape
+from pyops._ops.pad_arguments import as_pairs
 
 
-def constant_options(call: Call, constant: Any, mode: Any, dtype: ElementType) -> PadOptions:
-    """An array that the plan is to read becomes the call's next input."""
-    is_used = "constant" in mode_names(mode)
-    operand = _as_array(call, constant)
-    if operand is None and not _is_table(constant, dtype):
-        fill = _fill_bytes(constant, dtype)
-        # A zero may have bytes that are not: -0.0, or "0".
-        is_zero = constant is None or (isinstance(constant, _NUMBERS) and constant == 0)
-        if any(fill) and not (is_zero or is_used):
-            raise ValueError(f"constant is {constant!r}, but mode {mode!r} does not use it")
-        return single_value(fill, dtype)
-    if not is_used:
+def as_constant(constant: object, mode: object) -> object:
+    """For a public function. A list is converted item by item, and an unused value has to be 0."""
+    if not isinstance(constant, (list, tuple)):
+        if type(mode) is str and mode == "constant":
+            return constant
+        if isinstance(mode, Iterator) or "constant" in as_items(plain(mode, "mode")):
+            return constant
+    return Literal(plain(constant, "constant"))
+
+
+def constant_input(
+    constant: Operand | Literal | None, mode: object, dtype: ElementType
+) -> Operand | None:
+    """For a stage, from what `as_constant` returned."""
+    if constant is None:
+        # As in NumPy, the zero of a string is "0".
+        is_text = not dtype.kind and dtype.numpy and (dtype.numpy.kind in "SU" or dtype.numpy.names)
+        return Operand.fixed("constant", 0) if is_text else None
+    is_used = "constant" in as_items(mode)
+    if isinstance(constant, Operand) and is_used:
+        return constant
+    value = constant.value if isinstance(constant, Literal) else []
+    is_record = isinstance(value, tuple) and dtype.numpy is not None and dtype.numpy.names
+    is_table = isinstance(value, (list, tuple)) and not is_record
+    if is_used:
+        return Operand.fixed("constant", _table(value, dtype) if is_table else value)
+    if is_table:
         raise ValueError(f"constant is an array, but mode {mode!r} does not use it")
-    if operand is None or (
-        operand.device == CPU and (operand.layout.dtype != dtype or call.lead.device != CPU)
-    ):
-        call.repeatable &= operand is None
-        shape, cells = encode_array(constant, dtype, "constant")
-        layout = Layout.dense(shape, dtype)
-        if 0 < len(cells) <= _KEPT_BYTES:
-            return PadOptions(native_layout(layout), cells)
-        operand = call.from_host("constant", cells, layout)
-    elif operand.layout.dtype != dtype:
-        raise TypeError(f"constant has dtype {operand.layout.dtype}; convert it to {dtype}")
-    call.add_input(operand)
-    return PadOptions(native_layout(operand.layout))
-
-
-def single_value(fill: bytes, dtype: ElementType) -> PadOptions:
-    return PadOptions(native_layout(Layout((), (), dtype)), fill) if any(fill) else PadOptions()
-
-
-def _as_array(call: Call, constant: Any) -> Operand | None:
-    """Describe any array but a single value on the host."""
-    is_array = hasattr(constant, "__dlpack__") or hasattr(constant, "__cuda_array_interface__")
-    operand = describe(constant, "constant", call.stream) if is_array else None
-    if operand is not None and (operand.device != CPU or operand.layout.shape):
-        return operand
-    call.repeatable &= type(constant) in PLAIN_TYPES
+    # A zero may have bytes that are not: -0.0, or "0".
+    is_zero = isinstance(value, numbers.Number) and value == 0  # type: ignore[comparison-overlap]
+    if any(encode_scalar(value, dtype, "constant")) and not is_zero:
+        raise ValueError(f"constant is {value!r}, but mode {mode!r} does not use it")
     return None
 
 
-def _is_table(constant: Any, dtype: ElementType) -> bool:
-    has_fields = dtype.numpy is not None and dtype.numpy.names is not None
-    return isinstance(constant, list) or (isinstance(constant, tuple) and not has_fields)
+def _table(values: object, dtype: ElementType) -> object:
+    if dtype.numpy is not None and dtype.numpy.names:
+        return np.array(values, dtype.numpy)
+    items = np.array(values, object)
+    if dtype.numpy is not None and dtype.numpy.isbuiltin != 2:
+        return converted(items, dtype, "constant")
+    return np.reshape([exact_number(item, dtype, "constant") for item in items.flat], items.shape)
 
 
-def _fill_bytes(constant: Any, dtype: ElementType) -> bytes:
-    # As in NumPy, the zero of a string is "0".
-    holds_text = dtype.numpy is not None and (dtype.numpy.kind in "SU" or dtype.numpy.names)
-    if constant is None and not holds_text:
-        return b""
-    return encode_scalar(0 if constant is None else constant, dtype, "constant")
+def require_fit(constant: Spec | None, shape: Shape) -> None:
+    if constant is not None and not broadcasts_to(constant.shape, shape):
+        raise ValueError(
+            f"constant has shape {constant.shape}, which does not broadcast to the result's "
+            f"shape {shape}"
+        )
+
+
+def per_side(value: object, name: str, rank: int, axes: Sequence[int]) -> list[object]:
+    """Return two entries for each axis from the first of `axes`. Others get any valid ones."""
+    pairs = dict(zip(axes, as_pairs(value, len(axes), name), strict=True))
+    last_axes = range(min(axes, default=rank), rank)
+    return [entry for axis in last_axes for entry in pairs.get(axis, pairs[axes[0]])]
+
+
+def for_all_axes(cells: Sequence[bytes], rank: int) -> bytes:
+    """Pack what `per_side` gave, as the library takes it."""
+    return cells[0] * (2 * rank - len(cells)) + b"".join(cells)
+
+
+def constant_inputs(
+    constant: Operand | Literal | None,
+    constant_values: object,
+    mode: object,
+    x: Operand,
+    axes: Sequence[int],
+) -> tuple[Operand | None, tuple[complex, ...] | None]:
+    """Return a Primitive's input `constant`, and its field `side_values`."""
+    name, dtype = "constant_values", x.dtype
+    if constant_values is ...:
+        return constant_input(constant, mode, dtype), None
+    if "constant" not in as_items(mode):
+        raise ValueError(f"unsupported keyword arguments for mode {mode!r}: {name}")
+    if constant is not None:
+        raise TypeError("constant and constant_values cannot both be given")
+    values = per_side(constant_values, name, len(x.shape), axes)
+    if len({encode_scalar(value, dtype, name) for value in values}) < 2:
+        return Operand.fixed(name, values[0]) if values else None, None
+    if dtype.kind:
+        return None, tuple([exact_number(value, dtype, name) for value in values])
+    return None, cast(tuple[complex, ...], tuple(values))  # no tracer has such a dtype
+
+
+def side_table(values: Sequence[object] | None, rank: int, dtype: ElementType) -> bytes | None:
+    if not values:
+        return None
+    return for_all_axes([encode_scalar(each, dtype, "constant_values") for each in values], rank)

@@ -1,22 +1,46 @@
 """`where` and its gradient."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import cast, overload
 
-import numpy as np
+from pyops._arguments import Integers, as_sequence, as_shape
+from pyops._arrays.kind import HostArray
+from pyops._core.invoke import Stage, Staged, invoke
+from pyops._core.libraries import Array, Binder, Namespace, Results, Saved, Term
+from pyops._core.operands import Operand, leader, promoted
+from pyops._core.primitive import Primitive, aligned
+from pyops._core.signatures import ArrayT
+from pyops._core.spec import Spec, broadcasts_to, require_number
+from pyops._native.dtypes import BOOL, ElementType
+from pyops._native.layout import Layout, Shape
+from pyops._native.records import Value, pack
+from pyops._ops.elementwise import Elementwise
 
-from pyops._arrays.layout import element_type
-from pyops._native.layouts import NativeLayout, layout_plan
-from pyops._ops.arguments import as_pair_of_needs, as_shape
-from pyops._ops.call import Call, Job
-from pyops._ops.operands import Argument, broadcast_shape, native_layout, require_number
-from pyops._ops.routes import routed
-from pyops._ops.shortcuts import invoke_with
 
-_BOOL = element_type(np.dtype(bool))
-
-
-def where(condition: Any, x: Any, y: Any, *, out: Any = None, stream: Any = None) -> Any:
+@overload
+def where(
+    condition: object, x: HostArray, y: object, *, out: object = None, stream: object = None
+) -> HostArray: ...
+@overload
+def where(
+    condition: object, x: ArrayT, y: object, *, out: object = None, stream: object = None
+) -> ArrayT: ...
+@overload
+def where(
+    condition: object, x: object, y: ArrayT, *, out: object = None, stream: object = None
+) -> ArrayT: ...
+@overload
+def where(
+    condition: ArrayT, x: object, y: object, *, out: object = None, stream: object = None
+) -> ArrayT: ...
+@overload
+def where(
+    condition: object, x: object, y: object, *, out: object = None, stream: object = None
+) -> HostArray: ...
+def where(
+    condition: object, x: object, y: object, *, out: object = None, stream: object = None
+) -> object:
     """Take `x` where `condition` is not zero, and `y` elsewhere.
 
     Parameters
@@ -42,33 +66,85 @@ def where(condition: Any, x: Any, y: Any, *, out: Any = None, stream: Any = None
     array([[  1.,   2.],
            [-inf, -inf]], dtype=float32)
     """
-    return invoke_with(_prepare_where, (condition, x, y), (), out, stream)
+    return invoke(_where, (x, y, condition), (), out, stream)
 
 
-@routed("where")
-def _prepare_where(call: Call, condition: Any, x: Any, y: Any) -> Job:
-    x, y, condition = call.arguments(x=x, y=y, condition=condition)
-    shape = broadcast_shape(condition, x, y)
-    dtype = call.promote(x, y)
-    inputs = _condition_input(call, condition), call.input(x, dtype), call.input(y, dtype)
-    return Job(layout_plan("pyops_where_plan", *inputs, native_layout(call.result(shape, dtype))))
+@Stage
+def _where(x: Operand, y: Operand, condition: Operand) -> Staged:
+    return Where(promoted(leader([x, y, condition]), x, y)), (condition, x, y)
 
 
-def _condition_input(call: Call, condition: Argument) -> NativeLayout:
-    require_number(condition)
-    return call.input(condition, _BOOL)
+@dataclass(frozen=True)
+class Where(Elementwise):
+    name = "where"
+    inputs = scalars = ("condition", "x", "y")
+    linear_in = ("x", "y")
+
+    def infer(self, *inputs: Spec) -> Spec:
+        require_number("condition", inputs[0].dtype)
+        return super().infer(*inputs)
+
+    def read_as(self, *inputs: Spec) -> Sequence[ElementType | None]:
+        return BOOL, self.dtype, self.dtype
+
+    def record(self, out: Layout, *inputs: Layout | Value) -> bytes:
+        return pack("where", *inputs, out)
+
+    def vjp(
+        self, xp: Namespace, grad: Array, condition: Saved, x: Saved, y: Saved
+    ) -> Sequence[Array | None]:
+        fold = WhereGrad.to(
+            grad.shape, x.shape if x.needed else None, y.shape if y.needed else None
+        )
+        return None, *cast(tuple[Array, Array], xp.bind_all(fold, grad, condition.value))
+
+    def decompose(self, xp: Namespace, condition: Term, x: Term, y: Term) -> Array:
+        sides = xp.astype(x, self.dtype), xp.astype(y, self.dtype)
+        return xp.where(xp.astype(condition, BOOL), *sides)
+
+    def masked(
+        self, xp: Binder, inputs: Sequence[Saved | None], masks: Sequence[Array | None]
+    ) -> Array:
+        given = cast(Sequence[Saved], inputs)
+        unknown, *sides = [
+            xp.full(each.shape, False, BOOL) if mask is None else mask
+            for each, mask in zip(given, masks, strict=True)
+        ]
+        return xp.bind(Where(BOOL), unknown, True, xp.bind(Where(BOOL), given[0].value, *sides))
 
 
+@overload
 def where_grad(
-    grad: Any,
-    condition: Any,
-    x_shape: Sequence[int] | None = None,
-    y_shape: Sequence[int] | None = None,
+    grad: ArrayT,
+    condition: object,
+    x_shape: Integers | None = None,
+    y_shape: Integers | None = None,
     *,
-    needs: tuple[bool, bool] = (True, True),
-    out: Any = None,
-    stream: Any = None,
-) -> Any:
+    needs: Sequence[bool] = (True, True),
+    out: object = None,
+    stream: object = None,
+) -> tuple[ArrayT | None, ArrayT | None]: ...
+@overload
+def where_grad(
+    grad: object,
+    condition: object,
+    x_shape: Integers | None = None,
+    y_shape: Integers | None = None,
+    *,
+    needs: Sequence[bool] = (True, True),
+    out: object = None,
+    stream: object = None,
+) -> tuple[HostArray | None, HostArray | None]: ...
+def where_grad(
+    grad: object,
+    condition: object,
+    x_shape: Integers | None = None,
+    y_shape: Integers | None = None,
+    *,
+    needs: Sequence[bool] = (True, True),
+    out: object = None,
+    stream: object = None,
+) -> object:
     """Return the gradients of `where` with respect to `x` and `y`.
 
     Each selects its cells of `grad`, so a NaN on the other side does not reach it, and sums them
@@ -99,31 +175,119 @@ def where_grad(
     >>> pyops.where_grad(np.array([1.0, 2.0, 4.0]), [True, False, False], y_shape=())
     (array([1., 0., 0.]), array(6.))
     """
-    options = x_shape, y_shape, needs
-    return invoke_with(_prepare_where_grad, (grad, condition), options, out, stream)
+    return invoke(_where_grad, (grad, condition), (x_shape, y_shape, needs), out, stream)
 
 
-@routed("where_grad")
-def _prepare_where_grad(
-    call: Call, grad: Any, condition: Any, x_shape: Any, y_shape: Any, needs: Any
-) -> Job:
-    grad, condition = call.arguments(grad=grad, condition=condition)
-    dtype = require_number(grad, "float complex")
-    wanted = as_pair_of_needs(needs)
-    inputs = call.input(grad, dtype, by_value=False), _condition_input(call, condition)
-
-    results: list[NativeLayout | None] = [None, None]
-    for side, (name, given) in enumerate([("x_shape", x_shape), ("y_shape", y_shape)]):
+@Stage
+def _where_grad(
+    grad: Operand, condition: Operand, x_shape: object, y_shape: object, needs: object
+) -> Staged:
+    wanted = as_sequence(needs) or ()
+    if len(wanted) != 2:
+        raise TypeError(f"needs must be a pair of booleans, not {needs!r}")
+    shapes = []
+    for name, given, is_wanted in ("x_shape", x_shape, wanted[0]), ("y_shape", y_shape, wanted[1]):
         shape = grad.shape if given is None else as_shape(given, name)
-        pairs = zip(reversed(shape), reversed(grad.shape), strict=False)
-        if len(shape) > len(grad.shape) or any(own not in (1, full) for own, full in pairs):
+        if not broadcasts_to(shape, grad.shape):
             raise ValueError(f"{name} {shape} does not broadcast to grad's shape {grad.shape}")
-        if wanted[side]:
-            results[side] = native_layout(call.result(shape, dtype, side))
-        elif call.out_entry(side) is not None:
-            raise ValueError(f"out[{side}] was given, but needs is {needs!r}")
+        shapes.append(shape if is_wanted else None)
+    return WhereGrad.to(grad.shape, *shapes), (grad, condition)
 
-    def arrange(arrays: list[Any]) -> tuple[Any, Any]:
-        return arrays[0] if wanted[0] else None, arrays[-1] if wanted[1] else None
 
-    return Job(layout_plan("pyops_where_grad_plan", *inputs, *results), arrange=arrange)
+@dataclass(frozen=True)
+class WhereGrad(Primitive):
+    #: The axes to sum over, counted from the end; None if the result is left out.
+    x_sums: tuple[int, ...] | None
+    y_sums: tuple[int, ...] | None
+
+    #: How many of those, from the outermost, the result lacks. On the others it has one cell.
+    x_lacks: int = 0
+    y_lacks: int = 0
+
+    name = "where_grad"
+    inputs = ("grad", "condition")
+    results = ("dx", "dy")
+    scalars = ("condition",)
+    linear_in = ("grad",)
+    differentiable = 2
+
+    @classmethod
+    def to(cls, full: Shape, *shapes: Shape | None) -> "WhereGrad":
+        """Make the one that sums a gradient of shape `full` down to the shapes of x and y."""
+
+        def sums(shape: Shape) -> tuple[int, ...]:
+            axes = range(-len(full), 0)
+            return tuple([k for k in axes if k < -len(shape) or (shape[k] == 1 and full[k] != 1)])
+
+        x_sums, y_sums = [None if shape is None else sums(shape) for shape in shapes]
+        return cls(x_sums, y_sums, *[0 if s is None else len(full) - len(s) for s in shapes])
+
+    @property
+    def along(self) -> tuple[int, ...] | None:
+        summed = {*(self.x_sums or ()), *(self.y_sums or ())}
+        return None if self.x_lacks or self.y_lacks else tuple(sorted(summed))
+
+    @property
+    def _sides(self) -> Sequence[tuple[tuple[int, ...] | None, int]]:
+        return (self.x_sums, self.x_lacks), (self.y_sums, self.y_lacks)
+
+    def infer(self, grad: Spec, condition: Spec) -> tuple[Spec | None, ...]:
+        dtype = require_number("grad", grad.dtype, "float complex")
+        require_number("condition", condition.dtype)
+        if not broadcasts_to(condition.shape, grad.shape):
+            raise ValueError(
+                f"condition has shape {condition.shape}, which does not broadcast to grad's "
+                f"{grad.shape}"
+            )
+        return tuple(
+            None if sums is None else Spec.like(_folded(grad.shape, sums, lacks), dtype, grad)
+            for sums, lacks in self._sides
+        )
+
+    def read_as(self, grad: Spec, condition: Spec) -> Sequence[ElementType | None]:
+        return None, BOOL
+
+    def record(
+        self, out: tuple[Layout | None, Layout | None], grad: Layout, condition: Layout | Value
+    ) -> bytes:
+        results = [
+            layout and layout.with_axes((sums or ())[:lacks])
+            for layout, (sums, lacks) in zip(out, self._sides, strict=True)
+        ]
+        return pack("where_grad", grad, condition, *results)
+
+    def vjp(
+        self, xp: Namespace, outer: Sequence[Array | None], grad: Saved, condition: Saved
+    ) -> Sequence[Array | None]:
+        sides = [
+            False
+            if each is None or sums is None
+            else xp.broadcast_to(each.reshape(_folded(grad.shape, sums, 0)), grad.shape)
+            for each, (sums, _) in zip(outer, self._sides, strict=True)
+        ]
+        return xp.bind(Where(grad.dtype), condition.value, *sides), None
+
+    def batched(self, xp: Namespace, grad: Array, condition: Term) -> Results:
+        return xp.bind_all(self, *aligned([grad, condition]))
+
+    def decompose(self, xp: Namespace, grad: Array, condition: Term) -> Results:
+        def fold(chosen: Array, sums: tuple[int, ...], lacks: int) -> Array:
+            summed = xp.sum(chosen, [axis % grad.ndim for axis in sums]) if sums else chosen
+            return summed.reshape(_folded(grad.shape, sums, lacks))
+
+        mask = xp.astype(condition, BOOL)
+        return tuple(
+            None if sums is None else fold(xp.where(~mask if side else mask, grad, 0), sums, lacks)
+            for side, (sums, lacks) in enumerate(self._sides)
+        )
+
+
+def _folded(full: Shape, sums: tuple[int, ...], lacks: int) -> Shape:
+    axes = enumerate(full, -len(full))
+    return tuple([1 if axis in sums else n for axis, n in axes if axis not in sums[:lacks]])
+
+
+def selected_sum(xp: Namespace, grad: Array, chosen: Array, shape: Shape) -> Array:
+    """Return the gradient of an input of that shape, which gave the result's `chosen` cells."""
+    fold = WhereGrad.to(grad.shape, shape, None)
+    return cast(tuple[Array, None], xp.bind_all(fold, grad, chosen))[0]

@@ -4,10 +4,11 @@ import pyops
 from benchmarks.workload import Workload, on_host
 from tests.cases import pad, pad_to
 from tests.cases.record import MOVED_DTYPES, Case, Operand, Sample
-from tests.support.data import as_bytes, random_bits
+from tests.support.data import as_bytes, random_bits, random_numbers
 
 
-def reference(*arrays, shape=None, constant=None, axes=None, multiple_of=1, **options):
+def reference(*arrays, shape=None, constant=None, axes=None, multiple_of=1, dtype=None, **options):
+    arrays = [x.astype(dtype or x.dtype, copy=False) for x in arrays]
     axes = list(range(arrays[0].ndim) if axes is None else np.atleast_1d(axes))
     lengths = []
     for axis, n, step in zip(
@@ -24,6 +25,15 @@ def reference(*arrays, shape=None, constant=None, axes=None, multiple_of=1, **op
         for x, value in zip(arrays, constants, strict=True)
     ]
     return np.stack(padded).view(arrays[0].dtype)
+
+
+def mask_and_lengths(*arrays, axes=None, mode=None, **options):
+    axes = list(range(arrays[0].ndim) if axes is None else np.atleast_1d(axes))
+    places = [sorted(axes).index(axis) for axis in axes]
+    trues = [np.ones([x.shape[axis] for axis in sorted(axes)], bool) for x in arrays]
+    mask = reference(*trues, axes=places, **options)
+    kept = [[min(x.shape[k], mask.shape[1 + k]) for k in places] for x in trues]
+    return mask, np.int64(kept).reshape(len(arrays), *[len(axes)] * (len(axes) != 1))
 
 
 def pad_batch(*arrays, **options):
@@ -52,6 +62,29 @@ def samples(dtype):
     yield Sample(*arrays(0, 0))
     yield Sample(*arrays((), ()))
     yield Sample(*arrays(5))
+    if dtype == "f4":
+        yield Sample(*[random_numbers(n, dtype) for n in (3, 5)], constant=0.1, dtype="float64")
+
+
+def _with_the_others(place, name):
+    """The generic tests take one result, so they see each of the three in turn."""
+
+    def chosen(*arrays, out=None, **options):
+        outs = out if out is None else [out if k == place else None for k in range(3)]
+        more = {"return_mask": True, "return_lengths": True, "out": outs}
+        return pyops.pad_batch(arrays, **more, **options)[place]
+
+    def expected(*arrays, **options):
+        return (reference(*arrays, **options), *mask_and_lengths(*arrays, **options))[place]
+
+    def few_samples(dtype):
+        images = [random_bits(shape, dtype) for shape in [(3, 4, 5), (7, 2, 5), (1, 9, 5)]]
+        yield Sample(*images, shape=(4, None), axes=(1, 0), mode="wrap", side="center")
+        yield Sample(images[0], images[0][:0], axes=0, side="before", multiple_of=4)
+
+    chosen.__name__ = name
+    dtypes = [np.dtype("f4")]
+    return Case(chosen, expected, dtypes, few_samples, keeps_order=False, differentiable=place == 0)
 
 
 def workload(row, machine):
@@ -82,6 +115,7 @@ CASES = [
             (Sample(_X, _X, _X[0]), ValueError, r"arrays\[2\] has rank 1, but arrays\[0\] has 2"),
             (Sample(_X, _X.view("i4").astype("M8[s]")), TypeError, "datetime64"),
             (Sample(_X, _X.T, axes=0), ValueError, r"arrays\[1\] has length 2 on axis 1"),
+            (Sample(_X, dtype="int64"), TypeError, r"cannot cast arrays\[0\] .* fractions"),
             (Sample(_X, multiple_of=0), ValueError, "multiple_of is 0"),
             (Sample(_X, shape=2**70), ValueError, "too large"),
             (Sample(_X, _X[:0], mode="edge"), ValueError, r"arrays\[1\]: can't extend empty axis"),
@@ -95,4 +129,7 @@ CASES = [
         },
         workloads={"pad_batch": workload},
     ),
+    _with_the_others(0, "pad_batch_beside_its_mask"),
+    _with_the_others(1, "pad_batch_mask"),
+    _with_the_others(2, "pad_batch_lengths"),
 ]

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import pyops
+from tests.cases.pad_batch import mask_and_lengths, reference
 from tests.support.data import assert_same_bits
 
 
@@ -118,3 +119,104 @@ def test_nor_is_it_in_other_arguments(mapping):
     ):
         with pytest.raises(TypeError):
             call()
+
+
+def test_a_mask_is_not_inferred_from_the_fill_value():
+    for _ in range(2):
+        batch, mask = pyops.pad_batch([[5, 0], [7], []], return_mask=True)
+        assert batch.tolist() == [[5, 0], [7, 0], [0, 0]]
+        assert mask.tolist() == [[True, True], [True, False], [False, False]]
+        _, lengths = pyops.pad_batch([[5, 0, 1], [7], []], 2, return_lengths=True)
+        assert_same_bits(lengths, np.int64([2, 1, 0]))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"axes": 0, "side": "before", "multiple_of": 4, "dtype": "float32"},
+        {"axes": (1, 0), "shape": (None, 3), "mode": "reflect", "side": "center"},
+    ],
+    ids=str,
+)
+def test_batches_of_new_shapes_one_after_another(options, library):
+    own = {name: value for name, value in options.items() if name != "dtype"}
+    for count in 2, 1, 5, 3:
+        rows = [np.arange(2 * (k + count), dtype="i2").reshape(2, -1).T for k in range(count)]
+        arrays = [library.put(row) for row in rows]
+        found = pyops.pad_batch(arrays, return_mask=True, return_lengths=True, **options)
+        expected = reference(*rows, **options), *mask_and_lengths(*rows, **own)
+        assert [library.get(x).tolist() for x in found] == [x.tolist() for x in expected]
+        assert_same_bits(library.get(pyops.pad_batch(arrays, **options)), expected[0])
+
+
+@pytest.mark.parametrize("make", [list, np.array])
+def test_integers_are_narrowed_only_if_they_fit(make):
+    for _ in range(2):
+        found = pyops.pad_batch([make([1, 255]), make([3])], dtype=np.uint8)
+        assert_same_bits(found, np.uint8([[1, 255], [3, 0]]))
+        for value in 256, -1:
+            with pytest.raises(OverflowError, match=rf"arrays\[1\] is {value}"):
+                pyops.pad_batch([make([1]), make([value])], dtype=np.uint8)
+        with pytest.raises(TypeError, match="fractions"):
+            pyops.pad_batch([make([1]), make([0.5])], dtype=np.uint8)
+
+
+def test_listed_floats_do_not_become_infinite():
+    for _ in range(2):
+        found = pyops.pad_batch([[0.1, np.inf], [2]], constant=np.nan, dtype="float16")
+        assert_same_bits(found, np.float16([[0.1, np.inf], [2, np.nan]]))
+        with pytest.raises(OverflowError, match="float16"):
+            pyops.pad_batch([[0.1], [-1e9]], constant=np.nan, dtype="float16")
+
+
+def test_a_repeated_call_still_looks_at_every_row():
+    first = np.int64([1, 2])
+    for row, expected in [
+        (np.int64([3]), [3, 0]),
+        (np.int64([3, 9, 4])[::2], [3, 4]),
+        (np.float64([0.5]), [0.5, 0]),
+        (np.array([3], ">i8"), [3, 0]),
+        (np.ma.masked_equal([3], 3), [None, 0]),
+        ([3], [3, 0]),
+        ([True], [1, 0]),
+        ([2**63], [2.0**63, 0]),
+        ((0.5, 2**53), [0.5, 2**53]),
+    ]:
+        for lead in first, first, [1, 2], [1, 2]:
+            assert pyops.pad_batch([lead, row]).tolist() == [[1, 2], expected]
+    with pytest.raises(ValueError, match="rank 2"):
+        pyops.pad_batch([first, first[None]])
+    pyops.pad_batch([np.ones((1, 2)), np.ones((2, 2))], axes=0)
+    with pytest.raises(ValueError, match="which is not padded"):
+        pyops.pad_batch([np.ones((1, 2)), np.ones((2, 3))], axes=0)
+
+
+def test_a_repeated_call_still_looks_at_every_tensor(place):
+    torch = pytest.importorskip("torch")
+    x = torch.tensor([1 + 2j, 3j], device=place)
+    for _ in range(2):
+        assert pyops.pad_batch([x, x[1:]]).tolist() == [[1 + 2j, 3j], [3j, 0]]
+    assert pyops.pad_batch([x, x.conj()])[1].tolist() == [1 - 2j, -3j]
+    for _ in range(2):
+        assert pyops.pad_batch([x.real, x.conj().imag])[1].tolist() == [-2, -3]
+        assert pyops.pad_batch([x.real, x.imag])[1].tolist() == [2, 3]
+    assert pyops.pad_batch([x, x.clone().requires_grad_()]).requires_grad
+    for other in x.to_sparse(), torch.empty(3, dtype=x.dtype, device="meta")[1:]:
+        with pytest.raises((TypeError, ValueError)):
+            pyops.pad_batch([x, other])
+
+
+def test_a_repeated_call_still_looks_at_out():
+    rows, frozen = [np.ones(2), np.ones(1)], np.zeros((2, 2))
+    frozen.flags.writeable = False
+    for out in np.zeros((2, 2)), np.zeros((2, 2)), np.zeros((2, 2)).T:
+        assert pyops.pad_batch(rows, out=out) is out
+        assert out.tolist() == [[1, 1], [1, 0]]
+    for out, error in (frozen, "read-only"), (np.zeros((2, 3)), "shape"):
+        with pytest.raises(ValueError, match=error):
+            pyops.pad_batch(rows, out=out)
+    out = np.ones((2, 2))
+    with pytest.raises(ValueError, match="overlap"):
+        pyops.pad_batch([out[1], out[0, :1]], out=out)
+    assert out.all()

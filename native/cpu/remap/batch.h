@@ -1,11 +1,16 @@
 #pragma once
 
 #include "core/batch_layout.h"
+#include "core/kernel.h"
+#include "cpu/runtime/isa.h"
 
 namespace pyops::cpu {
 
-// Without the layout's strides, `constant` is one element, or null for zeros.
-void run_batch(const BatchLayout& layout, const char* const* inputs, const char* constant,
-               char* out);
+KernelPointer plan_batch(const SharedBatch& layout);
+
+// Writes positions [begin, end) on the first axis of array k's place, a run of cells at a time. It
+// needs no plan, and casts. `fill` is one element, or null for zeros.
+PYOPS_DECLARE_KERNEL(void walk_array(const BatchLayout& layout, int64_t k, const char* in,
+                                     const char* fill, char* out, int64_t begin, int64_t end))
 
 }  // namespace pyops::cpu

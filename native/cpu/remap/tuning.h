@@ -17,4 +17,7 @@ constexpr int64_t kMaxShuffledCellBytes = 1024;
 // Small cells are compiled in groups of about this size, so that most steps fill a vector.
 constexpr int64_t kShuffleGroupBytes = 240;
 
+// An array of a batch takes about a microsecond to plan, in which a walk writes this much.
+constexpr int64_t kMostWalkedBytes = 8 << 10;
+
 }  // namespace pyops::cpu

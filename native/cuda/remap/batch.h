@@ -1,12 +1,10 @@
 #pragma once
 
 #include "core/batch_layout.h"
-#include "core/context.h"
+#include "core/kernel.h"
 
 namespace pyops::cuda {
 
-// Without the layout's strides, `constant` is one element in host memory, or null for zeros.
-void run_batch(const BatchLayout& layout, const char* const* inputs, const char* constant,
-               char* out, const Context& context);
+KernelPointer plan_batch(const SharedBatch& layout);
 
 }  // namespace pyops::cuda

@@ -8,6 +8,8 @@
 #include "sequences.h"
 
 extern "C" void pyops_private_pretend_large(int32_t on);
+extern "C" pyops_status pyops_private_call(const void* record);
+extern "C" pyops_status pyops_private_plan_kernels(const pyops_plan*, int32_t, char*, int64_t);
 
 // How many plans of each operator have run to the end.
 int64_t fuzz_runs[18];
@@ -157,6 +159,51 @@ bool fuzz_batch(Choices& c) {
       });
 }
 
+// The form that only a record has: arrays of any dtypes, whose widths follow from the result.
+bool fuzz_packed_batch(Choices& c) {
+  const int32_t dtype = c.any_dtype();
+  const int32_t rank = c.below(4);
+  const int64_t count = 1 + c.below(3);
+  const Numbers lengths = c.shape(rank);
+  Numbers axes, shape{count}, mask_shape{count}, dtypes, shapes, strides;
+  std::vector<bool> is_padded;
+  for (int k = 0; k < rank; ++k) {
+    shape.push_back(lengths[k]);
+    is_padded.push_back(c.below(4));
+    if (!is_padded[k]) continue;
+    axes.insert(axes.begin(), {k, c.below(3), c.below(2) * c.below(5)});
+    mask_shape.push_back(lengths[k]);
+  }
+  const int64_t columns = axes.size() / 3;
+  std::vector<Array> arrays;
+  arrays.reserve(3 + count);
+  arrays.emplace_back(c, dtype, rank + 1, shape);
+  arrays.emplace_back(c, PYOPS_BOOL, columns + 1, mask_shape);
+  arrays.emplace_back(c, PYOPS_INT64, columns == 1 ? 1 : 2,
+                      columns == 1 ? Numbers{count} : Numbers{count, columns});
+  for (int64_t n = 0; n < count; ++n) {
+    Numbers own = c.shape(rank);
+    for (int k = 0; k < rank; ++k) own[k] = is_padded[k] ? own[k] : lengths[k];
+    dtypes.push_back(c.byte() >= 192 ? c.any_dtype() : dtype);
+    const pyops_layout& layout = arrays.emplace_back(c, dtypes[n], rank, own).layout;
+    shapes.insert(shapes.end(), own.begin(), own.end());
+    strides.insert(strides.end(), layout.strides, layout.strides + rank);
+  }
+  Packed packed("pad_batch", arrays[0], arrays[1], arrays[2], axes, dtypes, shapes, strides);
+  for (int k = 0; k < 5; ++k) packed.add_absent();
+  // The head of a packed call on the CPU: the plan, the device, the count of arrays and zeros.
+  Numbers call{0, int64_t(arrays.size()) << 32 | uint32_t(PYOPS_CPU), 0, 0};
+  for (const Array& array : arrays) call.push_back(reinterpret_cast<int64_t>(array.data));
+  return plan_and_run(
+      c, std::all_of(arrays.begin(), arrays.end(), [](const Array& a) { return a.is_small; }),
+      [&](auto p) { return packed.plan(c, p); },
+      [&](auto p, auto) -> pyops_status {
+        call[0] = reinterpret_cast<int64_t>(p);
+        return p ? pyops_private_call(call.data()) : PYOPS_OK;
+      },
+      packed);
+}
+
 bool fuzz_elementwise(Choices& c, int which) {
   const int32_t dtype = which == 0 || c.below(2) ? c.any_dtype() : c.float_dtype();
   const int32_t rank = c.rank();
@@ -273,7 +320,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   pyops_set_num_threads(3);
   pyops_private_pretend_large(c.byte() >= 224);
   fuzz_runs[which] += which < 5    ? fuzz_pad(c, which)
-                      : which == 5 ? fuzz_batch(c)
+                      : which == 5 ? c.below(2) ? fuzz_batch(c) : fuzz_packed_batch(c)
                       : which < 10 ? fuzz_elementwise(c, which - 6)
                       : which < 12 ? fuzz_index_sample(c, which == 11)
                       : which < 13 ? fuzz_lrn(c)

@@ -1,0 +1,105 @@
+"""Tells the calls that torch has to see from those that can go straight to the library."""
+
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager
+
+import torch
+
+from pyops._arrays import torch_internals as internals
+from pyops._arrays.torch_internals import (
+    PRE_DISPATCH,
+    dispatch_keys,
+    dispatch_mode_count,
+    forward_ad,
+    function_mode_count,
+    in_transform,
+    is_key_included,
+    is_tracing,
+)
+
+_default_dtype, _grad_enabled = torch.get_default_dtype, torch.is_grad_enabled
+
+
+def is_recording() -> bool:
+    """Whether a transform, a tracer or a dispatch mode is active."""
+    return bool(
+        dispatch_mode_count()
+        or in_transform()
+        or is_tracing()
+        # Tracing before dispatch always comes with a function mode, which is quicker to look for.
+        or (function_mode_count() and is_key_included(PRE_DISPATCH))
+    )
+
+
+def unwatched() -> AbstractContextManager[object]:
+    """Keep the steps that only work out a dtype or a scalar away from every mode."""
+    context: AbstractContextManager[object] = internals.no_dispatch_modes()
+    return context
+
+
+def is_wrapper(tensor: torch.Tensor) -> bool:
+    """Whether only torch's dispatcher can get at a tensor's cells."""
+    keys = dispatch_keys(tensor)
+    known = _wrappers.get(number := keys.raw_repr())
+    if known is None:
+        known = any(map(keys.has, internals.WRAPPER_KEYS)) or internals.is_legacy_batched(tensor)
+        _wrappers[number] = known
+    return known
+
+
+_wrappers: dict[int, bool] = {}
+
+
+def is_subclass(tensor: torch.Tensor) -> bool:
+    """Whether a tensor's type has a say in the type of a result."""
+    cls = type(tensor)
+    return cls is not torch.Tensor and cls.__torch_function__ is not internals.NO_TORCH_FUNCTION
+
+
+def has_tangent(tensor: torch.Tensor) -> bool:
+    return forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None
+
+
+def needs_gradient(tensor: torch.Tensor) -> bool:
+    return bool(tensor.requires_grad and _grad_enabled()) or has_tangent(tensor)
+
+
+def signature(tensor: torch.Tensor) -> Hashable:
+    if is_recording() or forward_ad._current_level >= 0:
+        raise LookupError("a call that torch has to see is never remembered")
+    return (
+        tensor.__class__,
+        dispatch_keys(tensor).raw_repr(),
+        tensor.shape,
+        tensor.stride(),
+        tensor.dtype,
+        tensor.get_device(),
+        tensor.requires_grad and _grad_enabled(),
+        _default_dtype(),  # it decides what a Python float makes of an integer tensor
+    )
+
+
+def matcher(tensors: Sequence[torch.Tensor]) -> Callable[..., bool]:
+    """Return a quicker equal of comparing the signatures of some tensors with those of these."""
+    # It checks type, dtype, device, shape, strides, requires_grad, and the dispatch keys of the
+    # tensors and the thread but for Python's. A nested tensor would make it abort the process.
+    check = internals.TensorGuards(
+        *tensors, dynamic_dims_sizes=None, dynamic_dims_strides=None
+    ).check
+    default_dtype, grad_enabled = _default_dtype(), _grad_enabled()
+    ignores_grad_mode = not any(tensor.requires_grad for tensor in tensors)
+
+    def matches(*given: torch.Tensor) -> bool:
+        for tensor in given:
+            if tensor.is_nested:
+                return False
+        return bool(
+            check(*given)
+            and not dispatch_mode_count()
+            and not (function_mode_count() and is_key_included(PRE_DISPATCH))
+            and forward_ad._current_level < 0
+            and _default_dtype() is default_dtype
+            and (ignores_grad_mode or _grad_enabled() is grad_enabled)
+        )
+
+    return matches

@@ -1,0 +1,18 @@
+"""Takes any Primitive to the libraries that trace, differentiate, defer or mask its arrays."""
+
+from collections.abc import Callable
+from importlib import import_module
+
+from pyops._core.call import Bridge, register_bridge
+
+
+def _loader(name: str) -> Callable[[], Bridge]:
+    def load() -> Bridge:
+        bridge: Bridge = import_module(f"{__name__}.{name}").BRIDGE
+        return bridge
+
+    return load
+
+
+register_bridge("dask.array", "Array", _loader("dask"))
+register_bridge("numpy.ma", "MaskedArray", _loader("masked"))

@@ -1,0 +1,37 @@
+"""The `dtype` argument, and the casts that it may ask for."""
+
+import numpy as np
+
+from pyops._native.dtypes import ElementType, element_type, named_element_type
+
+_KINDS = "bool", "int", "float", "complex"
+
+
+def as_dtype(value: object, own: ElementType) -> ElementType:
+    """Accept a dtype of any library, which `plain` has turned into its name. None gives `own`."""
+    if value is None or value == own.name:
+        return own
+    if value == "bfloat16":
+        return named_element_type("bfloat16", 2)
+    if isinstance(value, str):
+        try:
+            return element_type(np.dtype(value))
+        except (TypeError, ValueError, SyntaxError):
+            pass
+    raise TypeError(f"dtype is {value!r}; expected a numeric dtype of NumPy, torch or JAX")
+
+
+def require_safe_cast(name: str, own: ElementType, dtype: ElementType) -> None:
+    """A cast may round, but must not wrap, or drop a fraction or an imaginary part."""
+    if own == dtype:
+        return
+    if not (own.kind and dtype.kind):
+        reason = "only booleans, integers, floats of 16 to 64 bits and complex numbers are cast"
+    elif _KINDS.index(own.kind) > _KINDS.index(dtype.kind):
+        lost = {"int": "magnitudes", "float": "fractions", "complex": "imaginary parts"}
+        reason = f"that would drop {lost[own.kind]}"
+    elif own.kind == dtype.kind == "int" and not np.can_cast(own.native.name, dtype.native.name):
+        reason = "its values could wrap"
+    else:
+        return
+    raise TypeError(f"cannot cast {name} of dtype {own} to dtype {dtype}: {reason}")

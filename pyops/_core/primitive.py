@@ -1,0 +1,201 @@
+"""The base of every operator's definition."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, TypeAlias, cast
+
+from pyops._core.libraries import Array, Binder, Blocks, Namespace, Results, Saved, Term
+from pyops._core.spec import Spec
+from pyops._native.dtypes import BOOL, ElementType
+
+#: One result, or an entry for each of `Primitive.results`, which is None if it is left out.
+Inferred: TypeAlias = Spec | tuple[Spec | None, ...]
+
+#: Every Primitive, by its name.
+PRIMITIVES: dict[str, type["Primitive"]] = {}
+
+
+class Primitive:
+    """An operator's normalised options, as a frozen dataclass, and all of its rules.
+
+    The fields are also torch's schema. Each is a bool, an int, a float, a complex, a str, an
+    `ElementType`, a tuple of one of the first five, or one of those or None. A rule's `*inputs`
+    are the entries of `inputs`, with None for one that is left out.
+    """
+
+    name: ClassVar[str]
+
+    #: In the order of the C function that runs it. The first may be "*name", for many arrays.
+    inputs: ClassVar[tuple[str, ...]]
+    results: ClassVar[tuple[str, ...]] = ("out",)
+
+    #: The inputs that may be None.
+    optional: ClassVar[tuple[str, ...]] = ()
+
+    #: The inputs that are often numbers, and stay numbers in a traced graph.
+    scalars: ClassVar[tuple[str, ...]] = ()
+
+    #: The inputs that go to the call's device if they are on the host, and do not set the result's
+    #: kind. On a device they must have the dtype that they are read as.
+    portable: ClassVar[tuple[str, ...]] = ()
+
+    #: The result is linear in these together, and has no derivative in any other input. That
+    #: gives forward mode, and says that their values are not saved.
+    linear_in: ClassVar[tuple[str, ...]] = ()
+
+    #: Each cell of the result is a copy of a cell of those, so a mask can move with the cells.
+    only_moves: ClassVar[bool] = False
+
+    #: How many of the results have a derivative.
+    differentiable: ClassVar[int] = 1
+
+    #: The first input is also the result, and reaches the plan only as that.
+    in_place: ClassVar[bool] = False
+
+    #: The plan takes a scalar of any size by value, and not only one of 1, 2, 4, 8 or 16 bytes.
+    takes_wide_values: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            PRIMITIVES[cls.name] = cls
+
+    #: ``infer(*inputs)`` goes from Specs to Specs, and makes every check of shapes and dtypes.
+    infer: Callable[..., Inferred]
+
+    #: ``record(out, *inputs)`` packs what C makes the plan from. It is given Layouts, a Value for a
+    #: scalar, and `out` in the structure that `infer` returned.
+    record: Callable[..., bytes]
+
+    @property
+    def along(self) -> tuple[int, ...] | None:
+        """The axes that it works along, counted from the end.
+
+        On all others, and on any new first one, inputs broadcast and cells are independent. None
+        if it cannot be put so.
+        """
+        return None
+
+    def read_as(self, *inputs: Any) -> Sequence[ElementType | None]:
+        """From the Specs, the dtype to which each input is converted exactly, or else None.
+
+        A scalar that has one is passed by value. An array is passed as it is if the plan can
+        convert it without loss.
+        """
+        return [None] * len(inputs)
+
+    def saves(self, name: str) -> bool:
+        """Whether `vjp` reads this input's value."""
+        return name not in self.linear_in
+
+    def linear_part(self) -> "Primitive":
+        """The same, without the values that its options put into the result."""
+        return self
+
+    def vjp(self, xp: Namespace, grad: Any, *inputs: Any) -> Sequence[Array | None]:
+        """From the result's gradient and each input as `Saved`, the inputs' gradients.
+
+        `grad` is a tuple if several results have one. Complex gradients are conjugated, as torch's
+        are. The bridge sums each over the axes that were broadcast, and gives it its input's dtype.
+        """
+        raise NotImplementedError(f"{self.name} has no gradient")
+
+    def jvp(
+        self,
+        xp: Namespace,
+        result: Array,
+        inputs: Sequence[Saved | None],
+        tangents: Sequence[Array | None],
+    ) -> Results:
+        """From the tangents of the inputs that are `needed`, those of the results."""
+        if self.linear_in:
+            terms: list[Term | None] = []
+            for name, each, tangent in zip(self.names(len(inputs)), inputs, tangents, strict=True):
+                if each is None or name not in self.linear_in:
+                    terms.append(each and each.value)
+                elif tangent is None and name in self.scalars and each.shape == ():
+                    terms.append(False)
+                else:
+                    terms.append(xp.full(each.shape, 0, each.dtype) if tangent is None else tangent)
+            return xp.bind_all(self.linear_part(), *terms)
+
+        needed = [k for k, tangent in enumerate(tangents) if tangent is not None]
+
+        def pull_back(grad: Array) -> list[Array]:
+            gradients = self.vjp(xp, grad, *inputs)
+            return [fitted(xp, gradients[k], cast(Saved, inputs[k])) for k in needed]
+
+        return xp.transposed(pull_back, result, [cast(Array, tangents[k]) for k in needed])
+
+    def batched(self, xp: Namespace, *inputs: Any) -> Results:
+        """Apply it to inputs whose arrays all have a new first axis, which the results get too."""
+        if self.along is None:
+            return self.sample_by_sample(xp, *inputs)
+        return xp.bind_all(self, *aligned(inputs))
+
+    def sample_by_sample(self, xp: Namespace, *inputs: Any) -> Results:
+        count = next(x.shape[0] for x in inputs if hasattr(x, "ndim"))
+        samples = [[x[k] if hasattr(x, "ndim") else x for x in inputs] for k in range(count)]
+        if len(self.results) == 1:
+            return xp.stack([xp.bind(self, *sample) for sample in samples])
+        found = [cast(tuple[Array, ...], xp.bind_all(self, *sample)) for sample in samples]
+        return tuple(
+            None if each[0] is None else xp.stack(each) for each in zip(*found, strict=True)
+        )
+
+    def decompose(self, xp: Namespace, *inputs: Any) -> Results:
+        """Compute it with a library's standard operators, for export."""
+        raise NotImplementedError(f"{self.name} has no form in standard operators to export")
+
+    def chunked(self, blocks: Blocks, *inputs: Any) -> Results:
+        """Apply it lazily to arrays that are cut into chunks."""
+        raise NotImplementedError
+
+    def masked(
+        self, xp: Binder, inputs: Sequence[Saved | None], masks: Sequence[Array | None]
+    ) -> Array:
+        """From the masks of those inputs that have one, the first result's."""
+        terms: list[Term | None] = []
+        for name, each, mask in zip(self.names(len(inputs)), inputs, masks, strict=True):
+            moves = self.only_moves and name in self.linear_in
+            if mask is not None and not moves:
+                raise TypeError(f"{name} is a masked array, whose mask {self.name} cannot keep")
+            if each is None or not moves:
+                terms.append(each and each.value)
+            elif mask is None:
+                terms.append(False if name in self.scalars else xp.full(each.shape, False, BOOL))
+            else:
+                terms.append(mask)
+        return xp.bind(self.on_masks(), *terms)
+
+    def on_masks(self) -> "Primitive":
+        """The Primitive that moves masks as this one moves cells."""
+        return self.linear_part()
+
+    @classmethod
+    def names(cls, count: int) -> Sequence[str]:
+        """The entry of `inputs`, without its star, for each of so many inputs."""
+        first, *others = cls.inputs
+        return [first[1:]] * (count - len(others)) + others if first[0] == "*" else cls.inputs
+
+
+def aligned(inputs: Sequence[Term | None]) -> list[Term | None]:
+    """Give batched arrays one rank, by new axes after the batch's."""
+    rank = max(getattr(x, "ndim", 0) for x in inputs)
+    return [
+        cast(Array, x)[(slice(None),) + (None,) * (rank - x.ndim)] if hasattr(x, "ndim") else x
+        for x in inputs
+    ]
+
+
+def fitted(xp: Namespace, gradient: Array | None, given: Saved) -> Array:
+    """Give a gradient the shape and the dtype of its input."""
+    if gradient is None:
+        return xp.full(given.shape, 0, given.dtype)
+    if gradient.shape != given.shape:
+        extra = gradient.ndim - len(given.shape)
+        spread = [k for k, n in enumerate(given.shape, extra) if n != gradient.shape[k]]
+        gradient = xp.sum(gradient, [*range(extra), *spread]).reshape(given.shape)
+    own = xp.dtype(gradient)
+    if own == given.dtype:
+        return gradient
+    loses_parts = own.kind == "complex" and given.dtype.kind != "complex"
+    return xp.astype(gradient.real if loses_parts else gradient, given.dtype)

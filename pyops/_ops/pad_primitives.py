@@ -1,0 +1,119 @@
+"""The pad in the index modes and its gradient, each of which is the other's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import cast
+
+from pyops._core.libraries import Array, Blocks, Namespace, Saved, Term, along_axis
+from pyops._core.spec import Spec, largest, require_number
+from pyops._native.dtypes import BOOL, ElementType
+from pyops._native.layout import Layout
+from pyops._native.records import Value, pack
+from pyops._ops.pad_chunks import ChunkedPad
+from pyops._ops.pad_constant import require_fit, side_table
+from pyops._ops.pad_widths import Widths, is_zero, source_cells
+from pyops._ops.where import selected_sum
+
+
+@dataclass(frozen=True)
+class Pad(Widths):
+    #: Instead of the constant, two values for each axis.
+    side_values: tuple[complex, ...] | None = None
+
+    name = "pad"
+    inputs = ("x", "constant")
+    optional = scalars = portable = ("constant",)
+    linear_in = ("x", "constant")
+    only_moves = takes_wide_values = True
+
+    def infer(self, x: Spec, constant: Spec | None) -> Spec:
+        shape = self.padded(x.shape)
+        require_fit(constant, shape)
+        return Spec(shape, x.dtype, x.order)
+
+    def read_as(self, x: Spec, constant: Spec | None) -> Sequence[ElementType | None]:
+        return None, x.dtype
+
+    def record(self, out: Layout, x: Layout, constant: Layout | Value | None) -> bytes:
+        if not (self.side_values or isinstance(constant, Layout)):
+            return pack("remap", self.dims(x, out), x.dtype.size)
+        values = side_table(self.side_values, len(x.shape), x.dtype)
+        return pack("pad", self.dims(x, out), x.dtype.code, constant, None, values, None, None)
+
+    def linear_part(self) -> "Pad":
+        return replace(self, side_values=None)
+
+    def vjp(
+        self, xp: Namespace, grad: Array, x: Saved, constant: Saved | None
+    ) -> Sequence[Array | None]:
+        dx = xp.bind(PadGrad(self.before, self.after, self.modes), grad) if x.needed else None
+        if constant is None or not constant.needed:
+            return dx, None
+        is_constant = xp.bind(self.linear_part(), xp.full(x.shape, False, BOOL), True)
+        return dx, selected_sum(xp, grad, is_constant, constant.shape)
+
+    def decompose(self, xp: Namespace, x: Array, constant: Term | None) -> Array:
+        dtype = xp.dtype(x)
+        if hasattr(constant, "ndim"):
+            is_constant = self.decompose(xp, xp.full(x.shape, False, BOOL), True)
+            cells = xp.astype(cast(Array, constant), dtype)
+            return xp.where(is_constant, cells, self.decompose(xp, x, None))
+        values = self.side_values or [0 if constant is None else constant] * 2 * len(self.modes)
+        for k, (axis, before, after, mode) in enumerate(self.each_axis(x.ndim)):
+            length = x.shape[axis] + before + after
+            start, end = largest(-before, 0), largest(-after, 0)
+            if not (is_zero(start) and is_zero(end)):
+                x = along_axis(x, axis, start, largest(x.shape[axis] - end, 0))
+            kept = x.shape[axis]
+            before = -largest(-largest(before, 0), -length)
+            parts = [x]
+            for side, (first, count) in enumerate(
+                [(-before, before), (kept, length - kept - before)]
+            ):
+                if is_zero(count):
+                    continue
+                if mode == "constant":
+                    shape = (*x.shape[:axis], count, *x.shape[axis + 1 :])
+                    part = xp.full(shape, values[2 * k + side], dtype)
+                else:
+                    cells = source_cells(xp, xp.arange(first, first + count), kept, mode)
+                    part = xp.take(x, cells, axis)
+                parts.insert(2 * side, part)
+            x = xp.concat(parts, axis) if len(parts) > 1 or axis == x.ndim - 1 else x
+        return x
+
+    def chunked(self, blocks: Blocks, x: Array, constant: Term | None) -> Array:
+        if hasattr(constant, "chunks"):
+            raise NotImplementedError(
+                "with Dask, x has to be the Dask array, and constant a scalar"
+            )
+        for k, (axis, before, after, mode) in enumerate(self.each_axis(0)):
+            if before or after:
+                values = self.side_values and self.side_values[2 * k : 2 * k + 2] * -axis
+                pad = ChunkedPad(blocks, axis, partial(_on_one_axis, axis, values), constant)
+                x = pad(x, before, after, mode)
+        return x
+
+
+def _on_one_axis(
+    axis: int, values: tuple[complex, ...] | None, before: int, after: int, mode: str
+) -> Pad:
+    zeros = (0,) * (-1 - axis)
+    return Pad((before, *zeros), (after, *zeros), (mode,) * -axis, values)
+
+
+@dataclass(frozen=True)
+class PadGrad(Widths):
+    name = "pad_grad"
+    inputs = linear_in = ("grad",)
+
+    def infer(self, grad: Spec) -> Spec:
+        require_number("grad", grad.dtype, "float complex")
+        return Spec(self.unpadded(grad.shape), grad.dtype, grad.order)
+
+    def record(self, dx: Layout, grad: Layout) -> bytes:
+        return pack("pad_grad", self.dims(dx, grad), grad.dtype.code)
+
+    def vjp(self, xp: Namespace, outer: Array, grad: Saved) -> Sequence[Array]:
+        return [xp.bind(Pad(self.before, self.after, self.modes), outer, None)]

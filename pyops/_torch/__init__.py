@@ -1,1 +1,0 @@
-"""pyops as operators of torch, for autograd, `torch.func` and `torch.compile`."""
