@@ -14,6 +14,9 @@ SCALAR_TYPES = bool, int, float, complex, str, bytes, np.generic
 
 _LISTS = {list, tuple}
 
+# torch.compile's numbers. As an operand, one is fixed at its value.
+_SYMBOLS: dict[str, type] = {"SymInt": int, "SymFloat": float, "SymBool": bool}
+
 
 def refusal(value: object) -> str | None:
     """Say why a value that is no array of ours cannot be read as a plain one, if it cannot."""
@@ -37,6 +40,8 @@ def as_array(value: object, name: str, is_bridged: Callable[[list[object]], bool
         return value
     if isinstance(value, enum.Enum):
         return as_array(value.value, name, is_bridged)
+    if cls := _SYMBOLS.get(type(value).__name__):
+        return cls(value)
     if isinstance(value, SCALAR_TYPES):
         return value if isinstance(value, np.generic) else _base_scalar(value)
     if hasattr(type(value), "__dask_graph__") and hasattr(type(value), "data"):

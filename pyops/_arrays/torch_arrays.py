@@ -110,18 +110,40 @@ def _plain_allocator(layout: Layout, device: int) -> Callable[[], torch.Tensor]:
     return lambda: quick() if torch.cuda.current_device() == device else public()
 
 
+def layout_of(tensor: torch.Tensor) -> Layout:
+    dtype = element_type_of(tensor.dtype)
+    # jit.trace makes tensors of the extents, and warns that these stay as they are now.
+    shape = tuple(map(int, tensor.shape) if internals.is_tracing() else tensor.shape)
+    return Layout(shape, tuple([stride * dtype.size for stride in tensor.stride()]), dtype)
+
+
 def outline(tensor: torch.Tensor, name: str) -> Memory:
     """Describe all of a tensor but its memory, which it need not have."""
     if tensor.is_nested or tensor.layout != torch.strided or tensor.is_quantized:
         raise TypeError(f"{name} must be a dense tensor, not a sparse, nested or quantized one")
     if not (tensor.is_cpu or (tensor.is_cuda and torch.version.hip is None)):
         raise TypeError(f"{name} is on device '{tensor.device}'; expected the CPU or CUDA")
-    dtype = element_type_of(tensor.dtype)
-    strides = tuple([stride * dtype.size for stride in tensor.stride()])
-    layout = Layout(tuple(tensor.shape), strides, dtype)
-    return Memory(
-        name, TORCH_ARRAYS, tensor, 0, layout, CPU if tensor.is_cpu else tensor.device.index
-    )
+    device = CPU if tensor.is_cpu else tensor.device.index
+    return Memory(name, TORCH_ARRAYS, tensor, 0, layout_of(tensor), device)
+
+
+def memory_of(tensor: torch.Tensor, name: str, stream: StreamRef | None) -> Memory:
+    """Describe a tensor, whether or not it needs a gradient."""
+    _, _, _, _, layout, device, _, _ = outline(tensor, name)
+    if tensor.is_conj() or tensor.is_neg():
+        with made_current(stream, device):
+            return memory_of(tensor.detach().resolve_conj().resolve_neg(), name, stream)
+    try:
+        pointer = tensor.data_ptr()
+        held = tensor.untyped_storage().nbytes() - tensor.storage_offset() * layout.dtype.size
+    except RuntimeError:
+        pointer = held = 0
+    # FSDP, for one, frees the storage of tensors that live on.
+    last = sum([(n - 1) * stride for n, stride in zip(layout.shape, layout.strides, strict=True)])
+    if (pointer == 0 or held <= last) and 0 not in layout.shape:
+        raise TypeError(f"{name} is a {type(tensor).__name__} with no memory of its own")
+    current = None if device == CPU else internals.current_stream_handle(device)
+    return Memory(name, TORCH_ARRAYS, tensor, pointer, layout, device, current)
 
 
 class TorchArrays(Kind[torch.Tensor]):
@@ -134,26 +156,12 @@ class TorchArrays(Kind[torch.Tensor]):
         self.mark_written = torch.autograd.graph.increment_version
 
     def describe(self, array: torch.Tensor, name: str, stream: StreamRef | None) -> Memory:
-        _, _, _, _, layout, device, _, _ = outline(array, name)
         if torch_state.needs_gradient(array):
             raise NotImplementedError(
                 f"{name} requires a gradient, which this use of it cannot record; "
                 f"pass {name}.detach(), or call under torch.no_grad()"
             )
-        if array.is_conj() or array.is_neg():
-            with made_current(stream, device):
-                return self.describe(array.resolve_conj().resolve_neg(), name, stream)
-        try:
-            pointer = array.data_ptr()
-            held = array.untyped_storage().nbytes() - array.storage_offset() * layout.dtype.size
-        except RuntimeError:
-            pointer = held = 0
-        # FSDP, for one, frees the storage of tensors that live on.
-        last = sum([(n - 1) * stride for n, stride in zip(*layout[:2], strict=True)])
-        if (pointer == 0 or held <= last) and 0 not in layout.shape:
-            raise TypeError(f"{name} is a {type(array).__name__} with no memory of its own")
-        current = None if device == CPU else internals.current_stream_handle(device)
-        return Memory(name, self, array, pointer, layout, device, current)
+        return memory_of(array, name, stream)
 
     def describe_out(self, array: torch.Tensor, name: str, stream: StreamRef | None) -> Memory:
         if array.is_conj() or array.is_neg():
@@ -205,10 +213,17 @@ class TorchArrays(Kind[torch.Tensor]):
             raise NotImplementedError(
                 "requires a gradient, which only an operator's arrays can have"
             )
-        if array.dim() == 0:
-            return array.item()
+        if not torch_state.is_recording():
+            return array.tolist()
         # A tracer sees `item`, and records or refuses it. It would not see `tolist`.
-        return list(map(self.tolist, array)) if torch_state.is_recording() else array.tolist()
+        if array.dim() > 0:
+            return list(map(self.tolist, array))
+        # jit.trace only warns. That has to do for an extent, which it makes an int64 tensor.
+        with contextlib.suppress(RuntimeError):
+            if array.dtype is torch.int64 or not internals.is_tracing():
+                value = array.item()
+                return float(value) if isinstance(value, torch.SymFloat) else value
+        raise NotImplementedError("is a traced tensor, whose value an option cannot follow")
 
 
 TORCH_ARRAYS = TorchArrays()

@@ -1,6 +1,8 @@
 """Every private name of torch that pyops uses. Each has no public equal, or only a slow one."""
 
 import functools
+from collections.abc import Callable
+from operator import attrgetter
 from typing import Any
 
 import torch
@@ -42,6 +44,52 @@ NO_TORCH_FUNCTION = _find("_C._disabled_torch_function_impl")
 # It is -1 unless forward mode is on. torch rebinds it, so it is read through its module.
 _find("autograd.forward_ad._current_level")
 forward_ad = torch.autograd.forward_ad
+
+# Likewise.
+_find("autograd.profiler._is_profiler_enabled")
+profiler = torch.autograd.profiler
+profiled = _find("_C._profiler._RecordFunctionFast")
+
+# What an operator's own derivative is written with.
+AFTER_AUTOGRAD = _find("_C._after_autograd_keyset")
+DEVICE_KEYS = _find("_C.DispatchKey.CPU"), _find("_C.DispatchKey.CUDA")
+below_autograd = _find("_C._AutoDispatchBelowAutograd")
+forward_mode = _find("autograd.forward_ad._set_fwd_grad_enabled")
+functions_in_transforms = _find("_functorch.utils.enable_single_level_autograd_function")
+innermost_transform = _find("_C._functorch.peek_interpreter_stack")
+JVP = _find("_C._functorch.TransformType.Jvp")
+_BareFunction = _find("autograd.function._SingleLevelFunction")
+_find("autograd.Function._backward_cls")
+
+
+def bare_function(
+    name: str, forward: Callable[..., object], backward: Callable[..., object]
+) -> Callable[..., object]:
+    """Return an autograd.Function's `apply`, less the Python that torch puts around each pass."""
+    methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
+    cls: Any = type(name, (_BareFunction,), methods)
+    cls._backward_cls.apply = backward
+    apply: Callable[..., object] = cls.apply
+    return apply
+
+
+# What the drop-ins have to know.
+TRACING_TYPES = (
+    _find("_subclasses.FakeTensor"),
+    _find("_subclasses.functional_tensor.FunctionalTensor"),
+)
+has_kernel = _find("_C._dispatch_has_kernel_for_dispatch_key")
+_find("Tensor._base")
+base_of = attrgetter("_base")
+
+
+class ConvolutionWidths:
+    """A base of convolutions, since TorchScript can call a method but no function on a module."""
+
+    def _widths(self) -> list[int]:
+        widths: list[int] = self._reversed_padding_repeated_twice  # type: ignore[attr-defined]
+        return widths
+
 
 # The helpers of torch.compile's own fast paths.
 TensorGuards = _find("_C._dynamo.guards.TensorGuards")

@@ -15,7 +15,9 @@ from pyops._arrays.torch_internals import (
     in_transform,
     is_key_included,
     is_tracing,
+    profiler,
 )
+from pyops._native.plan import CPU
 
 _default_dtype, _grad_enabled = torch.get_default_dtype, torch.is_grad_enabled
 
@@ -29,6 +31,15 @@ def is_recording() -> bool:
         # Tracing before dispatch always comes with a function mode, which is quicker to look for.
         or (function_mode_count() and is_key_included(PRE_DISPATCH))
     )
+
+
+def is_exporting() -> bool:
+    """Whether what is being recorded has to run without pyops."""
+    return bool(is_tracing() or torch.compiler.is_exporting())
+
+
+def device_of(number: int) -> torch.device:
+    return torch.device("cpu") if number == CPU else torch.device("cuda", number)
 
 
 def unwatched() -> AbstractContextManager[object]:
@@ -57,7 +68,18 @@ def is_subclass(tensor: torch.Tensor) -> bool:
 
 
 def has_tangent(tensor: torch.Tensor) -> bool:
-    return forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None
+    """A transform's tangents are in its wrappers, and do not count."""
+    if forward_ad._current_level < 0 or in_transform():
+        return False
+    return forward_ad.unpack_dual(tensor).tangent is not None
+
+
+def may_have_tangents() -> bool:
+    """Within an operator, whether forward mode is what has its turn."""
+    transform = internals.innermost_transform()
+    return bool(
+        forward_ad._current_level >= 0 if transform is None else transform.key() == internals.JVP
+    )
 
 
 def needs_gradient(tensor: torch.Tensor) -> bool:
@@ -76,6 +98,7 @@ def signature(tensor: torch.Tensor) -> Hashable:
         tensor.get_device(),
         tensor.requires_grad and _grad_enabled(),
         _default_dtype(),  # it decides what a Python float makes of an integer tensor
+        profiler._is_profiler_enabled,
     )
 
 
@@ -87,6 +110,7 @@ def matcher(tensors: Sequence[torch.Tensor]) -> Callable[..., bool]:
         *tensors, dynamic_dims_sizes=None, dynamic_dims_strides=None
     ).check
     default_dtype, grad_enabled = _default_dtype(), _grad_enabled()
+    is_profiled = profiler._is_profiler_enabled
     ignores_grad_mode = not any(tensor.requires_grad for tensor in tensors)
 
     def matches(*given: torch.Tensor) -> bool:
@@ -98,6 +122,7 @@ def matcher(tensors: Sequence[torch.Tensor]) -> Callable[..., bool]:
             and not dispatch_mode_count()
             and not (function_mode_count() and is_key_included(PRE_DISPATCH))
             and forward_ad._current_level < 0
+            and profiler._is_profiler_enabled is is_profiled
             and _default_dtype() is default_dtype
             and (ignores_grad_mode or _grad_enabled() is grad_enabled)
         )

@@ -16,3 +16,4 @@ def _loader(name: str) -> Callable[[], Bridge]:
 
 register_bridge("dask.array", "Array", _loader("dask"))
 register_bridge("numpy.ma", "MaskedArray", _loader("masked"))
+register_bridge("torch", "Tensor", _loader("torch"))

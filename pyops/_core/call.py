@@ -52,6 +52,11 @@ class Call:
             raise TypeError(f"out must be {many}, whose entries may be None")
         return self.out
 
+    def out_name(self, place: int) -> str:
+        if self.primitive.in_place:
+            return self.names[0]
+        return f"out[{place}]" if len(self.results) > 1 else "out"
+
     def arranged(self, results: Sequence[object]) -> object:
         return results[0] if len(self.results) == 1 else tuple(results)
 
@@ -90,6 +95,10 @@ class Bridge:
 
     def claims(self, values: Sequence[object]) -> bool:
         """Whether it takes a call with these operands and outs, of which one is its library's."""
+        return True
+
+    def hides(self, values: Sequence[object]) -> bool:
+        """Whether reading the cells of these would lose something: a mask, say, or a gradient."""
         return True
 
     def describe(self, value: object, name: str, stream: StreamRef | None) -> Memory | None:

@@ -29,10 +29,12 @@ class Stage:
     `Many` becomes a list. It runs once for each signature, so it must not read an operand's value.
     """
 
-    __slots__ = ("function", "memos", "names", "optional")
+    __slots__ = ("function", "is_direct", "memos", "names", "optional")
 
     def __init__(self, function: Callable[..., Staged]) -> None:
         self.function = function
+        #: No bridge may take its calls, because they come from one.
+        self.is_direct = False
         self.memos: dict[bytes, Memo] = {}
         self.names: Sequence[str] = function.__code__.co_varnames[: function.__code__.co_argcount]
         hints = function.__annotations__
@@ -109,7 +111,7 @@ def _with_new_options(
 
 
 def _is_bridged(values: list[object]) -> bool:
-    return find_bridge(values) is not None
+    return (bridge := find_bridge(values)) is not None and bridge.hides(values)
 
 
 def readable(value: object, name: str) -> object:
@@ -141,7 +143,7 @@ def _call_anew(
     if stream is not None and type(stream) not in STREAM_SIGNATURES:
         learn_signature(stream)
 
-    bridge = find_bridge(values)
+    bridge = None if stage.is_direct else find_bridge(values)
     call = _staged(stage, operands, options, out, stream, bridge)
     launch = None if bridge else Launch(call)
     result = launch.run() if launch else bridge and bridge.run(call)
@@ -203,16 +205,17 @@ def stage_of(primitive: Primitive) -> Stage:
     try:
         key = type(primitive), dumps(fields, MARSHAL_VERSION)
     except ValueError:
-        return _stage_of(primitive)
-    return _bound.get(key) or cache.store(_bound, key, _stage_of(primitive))
+        return new_stage(primitive)
+    return _bound.get(key) or cache.store(_bound, key, new_stage(primitive))
 
 
-def _stage_of(primitive: Primitive) -> Stage:
+def new_stage(primitive: Primitive, is_direct: bool = False) -> Stage:
     def as_given(first: Any, *others: Operand | None) -> Staged:
         return primitive, (*first, *others) if type(first) is list else (first, *others)
 
     stage = Stage.__new__(Stage)
     stage.function, stage.memos, stage.optional = as_given, {}, primitive.optional
+    stage.is_direct = is_direct
     stage.names = [name.lstrip("*") for name in primitive.inputs]
     return stage
 

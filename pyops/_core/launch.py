@@ -96,7 +96,11 @@ def describe_out(call: Call, given: object, spec: Spec | None, name: str) -> Mem
         raise TypeError(
             f"{name} {refusal(given) or f'must be an array, not {type(given).__name__}'}"
         )
-    out = kind.describe_out(given, name, call.stream)
+    return checked_out(call, kind.describe_out(given, name, call.stream), spec)
+
+
+def checked_out(call: Call, out: Memory, spec: Spec) -> Memory:
+    name = out.name
     shape, _, dtype = out.layout
     if shape != spec.shape:
         raise ValueError(f"{name} has shape {shape}, but the result has shape {spec.shape}")
@@ -124,8 +128,7 @@ class Launch:
                 self.outs.append(None)
                 self.layouts.append(spec and Layout.dense(*spec))
                 continue
-            name = f"out[{k}]" if len(call.results) > 1 else "out"
-            out = describe_out(call, given, spec, call.names[0] if primitive.in_place else name)
+            out = describe_out(call, given, spec, call.out_name(k))
             self.outs.append(out)
             self.layouts.append(out.layout)
 

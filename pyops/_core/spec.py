@@ -42,6 +42,8 @@ def largest(first: int, *others: int) -> int:
     for other in others:
         if isinstance(first, int) and isinstance(other, int):
             first = max(first, other)
+        elif hasattr(first, "ndim") or hasattr(other, "ndim"):  # torch.jit.trace's are tensors
+            first = (first + other + abs(first - other)) // 2
         else:
             symbol, rest = (other, first) if isinstance(first, int) else (first, other)
             first = symbol.__sym_max__(rest)  # type: ignore[attr-defined]

@@ -2,11 +2,10 @@
 
 import numbers
 import struct
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import cast
 
-from pyops._core.libraries import Array, Blocks, Namespace, Saved
+from pyops._core.libraries import Array, Blocks, Namespace
 from pyops._core.scalars import encode_scalar
 from pyops._core.spec import Spec
 from pyops._native.dtypes import ElementType
@@ -54,8 +53,11 @@ class PadComputed(Widths):
         tables = [for_all_axes(cells, rank) if cells else None for cells in (ends, lengths)]
         return pack("pad", self.dims(x, out), x.dtype.code, None, None, None, *tables)
 
-    def vjp(self, xp: Namespace, grad: Array, x: Saved) -> Sequence[Array]:
-        raise NotImplementedError("pad has a gradient only in its index modes")
+    def decompose(self, xp: Namespace, x: Array) -> Array:
+        mode = next(mode for mode in self.modes if mode not in INDEX_MODES)
+        raise NotImplementedError(
+            f"pad in mode {mode!r} has no form in standard operators to export"
+        )
 
     def chunked(self, blocks: Blocks, x: Array) -> Array:
         raise NotImplementedError("a Dask array can be padded only in the index modes")

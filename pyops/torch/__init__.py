@@ -6,7 +6,7 @@ Importing this also lets `torch.compile` keep pyops's functions in its graphs.
 import torch as _torch
 
 import pyops as _pyops
-from pyops._torch import functions as _functions  # noqa: F401  (registers the operators)
+from pyops._bridges import torch as _bridge  # noqa: F401  (registers the operators)
 from pyops.torch._functional import local_response_norm, pad
 from pyops.torch._modules import (
     CircularPad1d,
@@ -15,6 +15,9 @@ from pyops.torch._modules import (
     ConstantPad1d,
     ConstantPad2d,
     ConstantPad3d,
+    Conv1d,
+    Conv2d,
+    Conv3d,
     LocalResponseNorm,
     ReflectionPad1d,
     ReflectionPad2d,
@@ -26,6 +29,7 @@ from pyops.torch._modules import (
     ZeroPad2d,
     ZeroPad3d,
     convert,
+    revert,
 )
 
 __all__ = [
@@ -35,6 +39,9 @@ __all__ = [
     "ConstantPad1d",
     "ConstantPad2d",
     "ConstantPad3d",
+    "Conv1d",
+    "Conv2d",
+    "Conv3d",
     "LocalResponseNorm",
     "ReflectionPad1d",
     "ReflectionPad2d",
@@ -48,23 +55,18 @@ __all__ = [
     "convert",
     "local_response_norm",
     "pad",
+    "revert",
 ]
 
 # The compiler then calls them with tensors that have no memory, which they pass to their operators.
 _torch.compiler.allow_in_graph(
     [
-        _pyops.abs,
-        _pyops.abs_grad,
-        _pyops.flip,
-        _pyops.index_sample,
-        _pyops.index_sample_grad,
-        _pyops.lrn,
-        _pyops.lrn_grad,
-        _pyops.pad,
-        _pyops.pad_batch,
-        _pyops.pad_grad,
-        _pyops.pad_to,
-        _pyops.where,
-        _pyops.where_grad,
+        pad,
+        local_response_norm,
+        *[
+            function
+            for function in vars(_pyops).values()
+            if getattr(function, "__module__", "").startswith("pyops._ops.")
+        ],
     ]
 )

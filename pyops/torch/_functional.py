@@ -1,14 +1,111 @@
 """Functions with the signatures and conventions of `torch.nn.functional`."""
 
+import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import SupportsIndex, cast
+
+import torch
+from torch import Tensor
+from torch.nn import functional
 
 import pyops
+from pyops._arguments import as_count
+from pyops._arrays import torch_internals as internals
+from pyops._arrays import torch_state
+from pyops._arrays.kind import Number
+from pyops._core.options import plain
+from pyops._native.layout import MAX_RANK
+from pyops._ops.pad_arguments import IndexMode
 
 _MODES = "constant", "reflect", "replicate", "circular", "symmetric"
 
+# The modes that have kernels of their own in torch.
+_KERNELS = {"reflect": "reflection_pad", "replicate": "replication_pad"}
 
-def pad(input: Any, pad: Sequence[int], mode: str = "constant", value: Any = None) -> Any:
+_LAST_AXES = tuple(range(-1, -1 - MAX_RANK, -1))
+_CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
+_HALVES = torch.bfloat16, torch.float16
+_WIDTH_TYPES = frozenset([int, torch.SymInt])
+
+
+def _is_foreign(input: Tensor) -> bool:
+    """Whether only torch can run it: a proxy of torch.fx, say, or a sparse or a meta tensor."""
+    if type(input) is not Tensor:
+        if not isinstance(input, Tensor):
+            return bool(torch.overrides.has_torch_function((input,)))
+        own = type(input).__torch_dispatch__ is not Tensor.__torch_dispatch__
+        if own and not isinstance(input, internals.TRACING_TYPES):
+            return True
+    return bool(
+        not (input.is_cpu or (input.is_cuda and torch.version.hip is None))
+        or input.layout is not torch.strided
+        or input.is_nested
+        or input.is_quantized
+    )
+
+
+def _torch_takes(input: Tensor, pad: Sequence[int], mode: str, value: object) -> bool:
+    if mode == "constant":
+        return not isinstance(value, (Tensor, complex))
+    if (
+        mode == "symmetric"
+        or len(pad) not in (2, 4, 6)
+        or input.dim() - len(pad) // 2 not in (1, 2)
+    ):
+        return False
+    extents = torch.ops.aten.sym_size(input)  # jit.trace does not see this form
+    return input.dtype is not torch.bool and (
+        mode == "replicate"
+        or all(
+            isinstance(width, Tensor) or width + (mode == "reflect") <= extents[-1 - k // 2]
+            for k, width in enumerate(pad)
+        )
+    )
+
+
+@functools.cache
+def _autocast_widens(mode: str, count: int, is_cpu: bool) -> bool:
+    name, key = f"aten::{_KERNELS[mode]}{count}d", "AutocastCPU" if is_cpu else "AutocastCUDA"
+    return 1 <= count <= 3 and internals.has_kernel(name, key)
+
+
+def _looks_channels_last(input: Tensor) -> bool:
+    """torch's reading of the strides, which also holds for a slice."""
+    shape, strides = input.shape, input.stride()
+    least = strides[1]
+    for axis in 1, *range(len(shape) - 1, 1, -1), 0:
+        if least == 0 or strides[axis] < least or (axis == 0 and least == strides[1]):
+            return False
+        least = strides[axis] * shape[axis]
+    return True
+
+
+def _in_torchs_order(result: Tensor, input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
+    """Programs call `view` on a pad, so they rely on its strides."""
+    rank, order = input.dim(), torch.contiguous_format
+    if rank in _CHANNELS_LAST and input.stride(1) <= input.stride(-1):
+        if internals.in_transform():  # vmap knows no memory formats
+            return result
+        has_kernel = mode in _KERNELS and input.is_cpu
+        if (has_kernel or mode in ("constant", "symmetric")) and _looks_channels_last(input):
+            order = _CHANNELS_LAST[rank]
+    if result.is_contiguous(memory_format=order):
+        return result
+    only_crops = mode == "constant" and all(width <= 0 for width in pad)
+    return result if only_crops else result.contiguous(memory_format=order)
+
+
+def _width(value: object) -> int:
+    is_single = isinstance(value, Tensor) and value.dim() == 1 and len(value) == 1
+    return as_count(plain(cast(Tensor, value)[0] if is_single else value, "pad"), "pad")
+
+
+def pad(
+    input: Tensor,
+    pad: Sequence[SupportsIndex],
+    mode: str = "constant",
+    value: Number | Tensor | None = None,
+) -> Tensor:
     """`torch.nn.functional.pad`, for any rank and width, with a deterministic gradient.
 
     Parameters
@@ -19,24 +116,57 @@ def pad(input: Any, pad: Sequence[int], mode: str = "constant", value: Any = Non
     mode : {"constant", "reflect", "replicate", "circular", "symmetric"}, optional
     value : scalar, optional
         The value of the new cells in constant mode; by default 0.
+
+    Examples
+    --------
+    >>> import torch, pyops.torch
+    >>> pyops.torch.pad(torch.tensor([1, 2, 3]), (2, 1), "symmetric")
+    tensor([2, 1, 1, 2, 3, 3])
     """
     if mode not in _MODES:
         raise ValueError(f"mode is {mode!r}; expected one of {', '.join(_MODES)}")
-    if len(pad) % 2 or len(pad) > 2 * input.dim():
+    widths = cast(Sequence[int], pad)
+    if (_is_foreign(input) and mode != "symmetric") or (
+        torch_state.is_exporting() and _torch_takes(input, widths, mode, value)
+    ):
+        return functional.pad(input, pad, mode, value)
+    if not _WIDTH_TYPES.issuperset(map(type, pad)):
+        widths = [*map(_width, pad)]
+    count, odd = divmod(len(widths), 2)
+    if odd or (isinstance(input, Tensor) and count > input.dim()):
         raise ValueError(f"pad has {len(pad)} widths; expected a pair for up to {input.dim()} axes")
-    widths = [(pad[k], pad[k + 1]) for k in range(0, len(pad), 2)]
-    axes = [-1 - k for k in range(len(widths))]
+    pairs, axes, x = [*zip(widths[::2], widths[1::2])], _LAST_AXES[:count], input  # noqa: B905
+    is_half = mode in _KERNELS and x.dtype in _HALVES
+    if (
+        is_half
+        and _autocast_widens(mode, count, x.is_cpu)
+        and torch.is_autocast_enabled(x.device.type)
+    ):
+        x = x.float()
+    name = cast(IndexMode, mode)
     # In these modes torch pads first, and so can copy cells that it then crops.
-    if mode not in ("constant", "circular") and any(a * b < 0 for a, b in widths):
-        input = pyops.pad(
-            input, [(max(a, 0), max(b, 0)) for a, b in widths], mode, value, axes=axes
-        )
-        return pyops.pad(input, [(min(a, 0), min(b, 0)) for a, b in widths], axes=axes)
-    return pyops.pad(input, widths, mode, value, axes=axes)
+    if mode not in ("constant", "circular") and any(a * b < 0 for a, b in pairs):
+        x = pyops.pad(x, [(max(a, 0), max(b, 0)) for a, b in pairs], name, value, axes=axes)
+        x = pyops.pad(x, [(min(a, 0), min(b, 0)) for a, b in pairs], axes=axes)
+    else:
+        x = pyops.pad(x, pairs, name, value, axes=axes)
+    return _in_torchs_order(x, input, widths, mode)
 
 
 def local_response_norm(
-    input: Any, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0
-) -> Any:
-    """`torch.nn.functional.local_response_norm`, in one pass. The channels are axis 1."""
+    input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0
+) -> Tensor:
+    """`torch.nn.functional.local_response_norm`, in one pass. The channels are axis 1.
+
+    Unlike torch's, it keeps a half type under autocast. It computes in float32 all the same.
+    """
+    if _is_foreign(input) or (
+        torch_state.is_exporting() and input.dim() >= 3 and input.dtype.itemsize >= 4
+    ):
+        return functional.local_response_norm(input, size, alpha, beta, k)
     return pyops.lrn(input, size, alpha, beta, k, before=size // 2)
+
+
+# TorchScript compiles torch's in their place.
+pad.__prepare_scriptable__ = lambda: functional.pad  # type: ignore[attr-defined]
+local_response_norm.__prepare_scriptable__ = lambda: functional.local_response_norm  # type: ignore[attr-defined]

@@ -1,99 +1,178 @@
 """Subclasses of torch's modules that call pyops."""
 
-from typing import Any
+from typing import TypeVar
 
-from torch import nn
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils import parametrize
 
+from pyops._arrays.torch_internals import ConvolutionWidths
 from pyops.torch._functional import local_response_norm, pad
 
-
-class _Padding:
-    _mode: str
-    padding: Any
-
-    def forward(self, input: Any) -> Any:
-        return pad(input, self.padding, self._mode, getattr(self, "value", None))
+_Model = TypeVar("_Model", bound=nn.Module)
 
 
-class ConstantPad1d(_Padding, nn.ConstantPad1d):
-    _mode = "constant"
+class _Constant(nn.Module):
+    def forward(self, input: Tensor) -> Tensor:
+        return pad(input, self.padding, "constant", self.value)
 
 
-class ConstantPad2d(_Padding, nn.ConstantPad2d):
-    _mode = "constant"
+class _Reflection(nn.Module):
+    def forward(self, input: Tensor) -> Tensor:
+        return pad(input, self.padding, "reflect")
 
 
-class ConstantPad3d(_Padding, nn.ConstantPad3d):
-    _mode = "constant"
+class _Replication(nn.Module):
+    def forward(self, input: Tensor) -> Tensor:
+        return pad(input, self.padding, "replicate")
 
 
-class ZeroPad1d(_Padding, nn.ZeroPad1d):
-    _mode = "constant"
+class _Circular(nn.Module):
+    def forward(self, input: Tensor) -> Tensor:
+        return pad(input, self.padding, "circular")
 
 
-class ZeroPad2d(_Padding, nn.ZeroPad2d):
-    _mode = "constant"
+class ConstantPad1d(_Constant, nn.ConstantPad1d):
+    pass
 
 
-class ZeroPad3d(_Padding, nn.ZeroPad3d):
-    _mode = "constant"
+class ConstantPad2d(_Constant, nn.ConstantPad2d):
+    pass
 
 
-class ReflectionPad1d(_Padding, nn.ReflectionPad1d):
-    _mode = "reflect"
+class ConstantPad3d(_Constant, nn.ConstantPad3d):
+    pass
 
 
-class ReflectionPad2d(_Padding, nn.ReflectionPad2d):
-    _mode = "reflect"
+class ZeroPad1d(_Constant, nn.ZeroPad1d):
+    pass
 
 
-class ReflectionPad3d(_Padding, nn.ReflectionPad3d):
-    _mode = "reflect"
+class ZeroPad2d(_Constant, nn.ZeroPad2d):
+    pass
 
 
-class ReplicationPad1d(_Padding, nn.ReplicationPad1d):
-    _mode = "replicate"
+class ZeroPad3d(_Constant, nn.ZeroPad3d):
+    pass
 
 
-class ReplicationPad2d(_Padding, nn.ReplicationPad2d):
-    _mode = "replicate"
+class ReflectionPad1d(_Reflection, nn.ReflectionPad1d):
+    pass
 
 
-class ReplicationPad3d(_Padding, nn.ReplicationPad3d):
-    _mode = "replicate"
+class ReflectionPad2d(_Reflection, nn.ReflectionPad2d):
+    pass
 
 
-class CircularPad1d(_Padding, nn.CircularPad1d):
-    _mode = "circular"
+class ReflectionPad3d(_Reflection, nn.ReflectionPad3d):
+    pass
 
 
-class CircularPad2d(_Padding, nn.CircularPad2d):
-    _mode = "circular"
+class ReplicationPad1d(_Replication, nn.ReplicationPad1d):
+    pass
 
 
-class CircularPad3d(_Padding, nn.CircularPad3d):
-    _mode = "circular"
+class ReplicationPad2d(_Replication, nn.ReplicationPad2d):
+    pass
+
+
+class ReplicationPad3d(_Replication, nn.ReplicationPad3d):
+    pass
+
+
+class CircularPad1d(_Circular, nn.CircularPad1d):
+    pass
+
+
+class CircularPad2d(_Circular, nn.CircularPad2d):
+    pass
+
+
+class CircularPad3d(_Circular, nn.CircularPad3d):
+    pass
 
 
 class LocalResponseNorm(nn.LocalResponseNorm):
-    def forward(self, input: Any) -> Any:
+    def forward(self, input: Tensor) -> Tensor:
         return local_response_norm(input, self.size, self.alpha, self.beta, self.k)
 
 
-_REPLACEMENTS = {own.__bases__[-1]: own for own in (*_Padding.__subclasses__(), LocalResponseNorm)}
+class Conv1d(ConvolutionWidths, nn.Conv1d):
+    def forward(self, input: Tensor) -> Tensor:
+        weight, bias, stride, dilation = self.weight, self.bias, self.stride, self.dilation
+        if self.padding_mode == "zeros":
+            return functional.conv1d(
+                input, weight, bias, stride, self.padding, dilation, self.groups
+            )
+        padded = pad(input, self._widths(), self.padding_mode)
+        return functional.conv1d(padded, weight, bias, stride, 0, dilation, self.groups)
+
+
+class Conv2d(ConvolutionWidths, nn.Conv2d):
+    def forward(self, input: Tensor) -> Tensor:
+        weight, bias, stride, dilation = self.weight, self.bias, self.stride, self.dilation
+        if self.padding_mode == "zeros":
+            return functional.conv2d(
+                input, weight, bias, stride, self.padding, dilation, self.groups
+            )
+        padded = pad(input, self._widths(), self.padding_mode)
+        return functional.conv2d(padded, weight, bias, stride, 0, dilation, self.groups)
+
+
+class Conv3d(ConvolutionWidths, nn.Conv3d):
+    def forward(self, input: Tensor) -> Tensor:
+        weight, bias, stride, dilation = self.weight, self.bias, self.stride, self.dilation
+        if self.padding_mode == "zeros":
+            return functional.conv3d(
+                input, weight, bias, stride, self.padding, dilation, self.groups
+            )
+        padded = pad(input, self._widths(), self.padding_mode)
+        return functional.conv3d(padded, weight, bias, stride, 0, dilation, self.groups)
+
+
+_TORCHS = {
+    own: getattr(nn, name)
+    for name, own in list(globals().items())
+    if isinstance(own, type) and own.__module__ == __name__ and hasattr(nn, name)
+}
+_OURS = {theirs: own for own, theirs in _TORCHS.items()}
 
 # A saved model names its classes, so they go by their public names.
-for _class in _REPLACEMENTS.values():
+for _class in _TORCHS:
     _class.__module__ = "pyops.torch"
 
 
-def convert(model: Any) -> Any:
-    """Switch a model's padding and LocalResponseNorm modules to pyops, in place, and return it.
+def _switch(module: nn.Module, classes: dict[type, type]) -> None:
+    new = classes.get(parametrize.type_before_parametrizations(module))
+    if new is not None and parametrize.is_parametrized(module):
+        # Such a module has a class of its own, which copies of it share.
+        new = type(type(module).__name__, (new,), dict(vars(type(module))))
+    if new is not None:
+        module.__class__ = new
 
-    Parameters, hooks and the state dict stay as they are. Subclasses of those modules, calls of
-    `torch.nn.functional` and a convolution's own ``padding_mode`` are left alone.
+
+def convert(model: _Model) -> _Model:
+    """Switch a model's padding and normalisation to pyops, in place, and return it.
+
+    That takes the padding modules, LocalResponseNorm, and the convolutions whose ``padding_mode``
+    is not ``"zeros"``. Parameters, hooks and the state dict stay as they are. Subclasses of those
+    modules, and calls of `torch.nn.functional`, are left alone.
+
+    Examples
+    --------
+    >>> import torch, pyops.torch
+    >>> model = torch.nn.Conv2d(3, 8, 3, padding=1, padding_mode="reflect")
+    >>> type(pyops.torch.convert(model))
+    <class 'pyops.torch.Conv2d'>
     """
     for module in model.modules():
-        if type(module) in _REPLACEMENTS:
-            module.__class__ = _REPLACEMENTS[type(module)]
+        if getattr(module, "padding_mode", None) != "zeros":
+            _switch(module, _OURS)
+    return model
+
+
+def revert(model: _Model) -> _Model:
+    """Switch each of pyops's modules in a model to torch's, in place, and return the model."""
+    for module in model.modules():
+        _switch(module, _TORCHS)
     return model

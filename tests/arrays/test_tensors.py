@@ -37,10 +37,12 @@ def test_a_tangent_is_never_dropped_silently():
     x = torch.arange(3.0)
     for _ in range(3):
         pyops.flip(x)
-    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="jvp"):
-        pyops.flip(forward_ad.make_dual(x, x))
-    with pytest.raises(NotImplementedError, match="jvp"):
-        torch.func.jvp(pyops.flip, (x,), (x,))
+    with forward_ad.dual_level():
+        dual = forward_ad.make_dual(x, -x)
+        assert forward_ad.unpack_dual(pyops.flip(dual)).tangent.tolist() == [-2, -1, 0]
+        for call in lambda: pyops.pad(dual, 1, "mean"), lambda: pyops.flip(dual, out=x.clone()):
+            with pytest.raises(NotImplementedError, match="x requires a gradient"):
+                call()
 
 
 def test_writing_out_invalidates_what_autograd_saved(place):

@@ -124,6 +124,8 @@ def test_errors_with_torch(case, way, place):
     if way is with_gradients and not case.differentiable:
         pytest.skip("it has no gradient")
     for sample, kind, _ in errors_of(case, lambda dtype: dtype.kind in "biufc" and dtype.isnative):
+        if way is compiled and any(map(callable, sample.args)):
+            continue  # a function cannot be an argument in a graph
         function, tensors = all_at_once(case, [(sample, "dense")], place)
         eager = error_of(lambda: function(*tensors))  # noqa: B023
         assert isinstance(eager, kind), sample

@@ -86,9 +86,10 @@ def test_first_and_second_gradients(case, dtype, place):
         lambda x: pyops.where([True, False], -1.5, x),
         lambda x: torch.cat(pyops.where_grad(x, [True, False], (2,), (1,))),
         lambda x: pyops.index_sample(x, [[5, -100]], mode="clip", ignore_index=-100, fill_value=2),
+        lambda x: pyops.index_sample(x, [[5, 1]], mode="fill", fill_value=x[1, 1]),
+        lambda x: pyops.index_sample(x, [[5, 1]], mode="fill", fill_value=x[1, 1].cpu()),
         lambda x: pyops.lrn(x, 4, 1.1, 0.6, 1.5, return_scale=True)[0],
     ],
-    ids=["a colour", "constant_values", "a scalar", "both sides", "fill_value", "with the scale"],
 )
 def test_gradients_of_forms_that_no_record_has(call, place):
     check_gradients(Varied(call, Sample(np.zeros((3, 2))), place), fast_mode=False)
@@ -177,8 +178,7 @@ def test_what_has_no_gradient_raises(place):
         lambda: pyops.fill_halo(x, 1),
         lambda: pyops.fill_halo(x.detach().clone(), 1, constant=x),
         lambda: pyops.flip(x, out=torch.empty_like(x)),
-        lambda: pyops.index_sample(x, [9], mode="fill", fill_value=x[0]),
-        lambda: pyops.index_sample(x.detach(), [9], mode="fill", fill_value=x[0].cpu()),
+        lambda: pyops.lrn(x, alpha=x[0], axis=0),
         lambda: pyops.pad(x.detach(), 1, constant_values=x[:2]),
     ):
         with pytest.raises(NotImplementedError, match=r"gradient"):

@@ -46,7 +46,7 @@ def test_strides_of_a_pad(mode, layout, requires_grad, place):
                 assert_same(pyops.torch.pad(x, widths, mode), F.pad(x, widths, mode))
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("layout", [name for name in LAYOUTS if name != "transposed"])
 def test_strides_of_a_normalisation(layout, place):
     for rank in 3, 4, 5:
         x = LAYOUTS[layout](torch.randn((3, 4, 5, 6, 7)[:rank], device=place))

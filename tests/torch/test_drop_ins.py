@@ -56,7 +56,7 @@ def test_symmetric_and_bad_arguments():
         pyops.torch.pad(x, (1, 1), "mean")
 
 
-@pytest.mark.parametrize("name", [name for name in pyops.torch.__all__ if name[0].isupper()])
+@pytest.mark.parametrize("name", [n for n in pyops.torch.__all__ if "Pad" in n or "Norm" in n])
 def test_convert_switches_each_module(name, place):
     is_norm = name == "LocalResponseNorm"
     arguments = (4, 1.0) if is_norm else (2, 1.5) if name.startswith("Constant") else (2,)
