@@ -12,10 +12,12 @@ import numpy as np
 import pyops
 from benchmarks.catalog import workload
 from benchmarks.machines import Machine
-from benchmarks.peers import PEERS
+from benchmarks.peers import PEERS, under_jit
 from benchmarks.workload import Case, Workload
 
 ROUNDS = 5
+
+JITTED = "pyops under jit"
 
 # Long enough for the last contender's threads to stop spinning.
 CPU_PAUSE_SECONDS = 0.06
@@ -80,6 +82,10 @@ def _empty_like(result: Any, machine: Machine) -> Any:
     return machine.xp.empty_like(result)
 
 
+def _reason(error: Exception) -> str:
+    return f"{type(error).__name__}: {str(error)[:200]}"
+
+
 def measure(case: Case, machine: Machine, peer_patterns: list[str] | None) -> dict[str, Any]:
     """Return the case's times in seconds. A wrong result of ours stops the run.
 
@@ -93,11 +99,18 @@ def measure(case: Case, machine: Machine, peer_patterns: list[str] | None) -> di
     if peer_patterns is not None:
         out = _empty_like(out, machine)
         calls["pyops out="] = partial(work.ours, *work.inputs, out=out)
+    left_out, peers = {}, PEERS | work.own_peers
+    if any(fnmatch.fnmatch("jax.jit", pattern) for pattern in peer_patterns or []):
+        try:
+            jitted = under_jit(work.ours, work, machine)
+            jitted()
+            calls[JITTED] = jitted
+        except Exception as error:  # no JAX, a layout that it lacks, or a call that writes in place
+            left_out[JITTED] = _reason(error)
     for name, call in calls.items():
         if not _matches(call(), expected, work, machine):
             raise AssertionError(f"{name} gives a wrong result for {case['name']}")
 
-    left_out, peers = {}, PEERS | work.own_peers
     for name, peer in peers.items():
         if not any(fnmatch.fnmatch(name, pattern) for pattern in peer_patterns or []):
             continue
@@ -111,7 +124,7 @@ def measure(case: Case, machine: Machine, peer_patterns: list[str] | None) -> di
             else:
                 left_out[name] = "its result differs"
         except Exception as error:  # not installed, or no support for the case
-            left_out[name] = f"{type(error).__name__}: {str(error)[:200]}"
+            left_out[name] = _reason(error)
     del expected
 
     read = work.bytes_read(*work.inputs) if work.bytes_read else sum(a.nbytes for a in work.inputs)
@@ -126,6 +139,7 @@ def measure(case: Case, machine: Machine, peer_patterns: list[str] | None) -> di
         "floor": min(times[name] for name in copies),
         "pyops": times["pyops"],
         "pyops_out": times.get("pyops out="),
+        "pyops_jit": times.get(JITTED),
         "pyops_two_threads": _on_two_threads(calls["pyops"], machine) if peer_patterns else None,
         "peers": {name: times[name] for name in peers if name in times},
         "left_out": left_out,

@@ -8,7 +8,7 @@ import numpy as np
 
 import pyops
 from benchmarks.machines import Machine
-from benchmarks.workload import Workload
+from benchmarks.workload import Function, Workload
 
 #: Returns the call to time, or None if the peer has no such operator on this machine.
 Peer = Callable[[Workload, Machine], Callable[[], Any] | None]
@@ -41,10 +41,8 @@ def _torch(work: Workload, machine: Machine, compiled: bool = False) -> Callable
     return partial(function, *map(torch.as_tensor, work.inputs))
 
 
-def _jax(work: Workload, machine: Machine) -> Callable[[], Any] | None:
-    function = work.with_jax or work.with_numpy
-    if function is None:
-        return None
+def under_jit(function: Function, work: Workload, machine: Machine) -> Callable[[], object]:
+    """Return the jitted call of a function on the inputs, as JAX's arrays."""
     import jax
 
     jax.config.update("jax_enable_x64", True)
@@ -52,7 +50,16 @@ def _jax(work: Workload, machine: Machine) -> Callable[[], Any] | None:
         inputs = [jax.dlpack.from_dlpack(array) for array in work.inputs]
     else:
         inputs = [jax.device_put(array, jax.devices("cpu")[0]) for array in work.inputs]
-    return partial(jax.jit(partial(function, jax.numpy)), *inputs)
+    return partial(jax.jit(function), *inputs)
+
+
+def _jax(work: Workload, machine: Machine) -> Callable[[], Any] | None:
+    function = work.with_jax or work.with_numpy
+    if function is None:
+        return None
+    import jax
+
+    return under_jit(partial(function, jax.numpy), work, machine)
 
 
 def _onnx_runtime(work: Workload, machine: Machine) -> Callable[[], Any] | None:

@@ -52,6 +52,7 @@ def _row(result: Result) -> str:
         _time(result["pyops"]),
         f"{share(result):.0%}" if result["size"] == "large" else "",
         _time(result["pyops_out"]),
+        _time(result["pyops_jit"]) if result.get("pyops_jit") else "",
         lead[0] if lead else "",
         f"{lead[1]:.2f}" if lead else "",
     ]
@@ -75,8 +76,8 @@ def table(machine: dict[str, str], results: list[Result]) -> str:
     lines = [
         heading(machine),
         "",
-        "| Case | pyops | Share | With `out=` | Best peer | Times as fast |",
-        "|---|--:|--:|--:|---|--:|",
+        "| Case | pyops | Share | With `out=` | Under `jax.jit` | Best peer | Times as fast |",
+        "|---|--:|--:|--:|--:|---|--:|",
         *map(_row, results),
         "",
     ]

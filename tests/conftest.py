@@ -9,6 +9,8 @@ from tests.support import libraries, memory
 
 # JAX would otherwise take most of the GPU's memory at its first use.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+# For the tests of sharding.
+os.environ.setdefault("JAX_NUM_CPU_DEVICES", "4")
 
 hypothesis.settings.register_profile(
     "seeded",

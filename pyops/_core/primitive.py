@@ -1,6 +1,6 @@
 """The base of every operator's definition."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, TypeAlias, cast
 
 from pyops._core.libraries import Array, Binder, Blocks, Namespace, Results, Saved, Term
@@ -9,6 +9,10 @@ from pyops._native.dtypes import BOOL, ElementType
 
 #: One result, or an entry for each of `Primitive.results`, which is None if it is left out.
 Inferred: TypeAlias = Spec | tuple[Spec | None, ...]
+
+#: One axis of a call: its number in each result and then in each input, or None where that is
+#: left out, lacks the axis or is broadcast along it.
+SharedAxis: TypeAlias = tuple[int | None, ...]
 
 #: Every Primitive, by its name.
 PRIMITIVES: dict[str, type["Primitive"]] = {}
@@ -37,6 +41,9 @@ class Primitive:
     #: The inputs that go to the call's device if they are on the host, and do not set the result's
     #: kind. On a device they must have the dtype that they are read as.
     portable: ClassVar[tuple[str, ...]] = ()
+
+    #: The inputs that `batched` also takes with a first axis of one cell, for all of the batch.
+    broadcasts: ClassVar[tuple[str, ...]] = ()
 
     #: The result is linear in these together, and has no derivative in any other input. That
     #: gives forward mode, and says that their values are not saved.
@@ -73,6 +80,18 @@ class Primitive:
         if it cannot be put so.
         """
         return None
+
+    def shared_axes(self, results: Sequence[Spec | None], *inputs: Any) -> Sequence[SharedAxis]:
+        """From the Specs, the axes along which a call can be cut into calls on its parts.
+
+        `record` is given the parts' layouts. A result that lacks such an axis is the parts' sum.
+        """
+        return [] if self.along is None else other_axes(self.along, [*results, *inputs])
+
+    @property
+    def checks_values(self) -> bool:
+        """Whether a run can fail because of what its inputs hold."""
+        return False
 
     def read_as(self, *inputs: Any) -> Sequence[ElementType | None]:
         """From the Specs, the dtype to which each input is converted exactly, or else None.
@@ -175,6 +194,17 @@ class Primitive:
         """The entry of `inputs`, without its star, for each of so many inputs."""
         first, *others = cls.inputs
         return [first[1:]] * (count - len(others)) + others if first[0] == "*" else cls.inputs
+
+
+def other_axes(along: Iterable[int], specs: Sequence[Spec | None]) -> list[SharedAxis]:
+    """Return the axes of arrays that broadcast together, but for some, counted from the end."""
+    shapes = [() if spec is None else spec.shape for spec in specs]
+    shared = []
+    for axis in sorted(set(range(-max(map(len, shapes)), 0)) - set(along)):
+        places = [len(s) + axis if len(s) >= -axis and s[axis] > 1 else None for s in shapes]
+        if any(place is not None for place in places):
+            shared.append(tuple(places))
+    return shared
 
 
 def aligned(inputs: Sequence[Term | None]) -> list[Term | None]:

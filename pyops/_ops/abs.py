@@ -124,7 +124,7 @@ def _abs_grad(x: Operand, grad: Operand) -> Staged:
 @dataclass(frozen=True)
 class AbsGrad(Elementwise):
     name = "abs_grad"
-    inputs = scalars = ("grad", "x")
+    inputs = scalars = broadcasts = ("grad", "x")
 
     def read_as(self, *inputs: Spec) -> Sequence[ElementType | None]:
         return self.dtype.real_part, self.dtype

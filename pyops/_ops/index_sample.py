@@ -11,7 +11,7 @@ from pyops._core.invoke import Stage, Staged, bind, invoke
 from pyops._core.libraries import Array, Blocks, Namespace, Saved, Term
 from pyops._core.operands import Operand
 from pyops._core.options import plain
-from pyops._core.primitive import Primitive, aligned
+from pyops._core.primitive import Primitive, SharedAxis, aligned, other_axes
 from pyops._core.signatures import like_grad, like_x
 from pyops._core.spec import Spec, require_number
 from pyops._native.dtypes import BOOL, INT64, ElementType
@@ -121,6 +121,15 @@ class _Indexed(Primitive):
         """For indices that have been checked once, so that no second call waits for the stream."""
         return "fill" if self.mode == "raise" else self.mode
 
+    @property
+    def checks_values(self) -> bool:
+        return self.mode == "raise"
+
+    def shared_axes(
+        self, results: Sequence[Spec | None], *inputs: Spec | None
+    ) -> Sequence[SharedAxis]:
+        return other_axes([self.axis], [*results, *inputs])
+
     def options(self, allow_atomics: bool = False) -> bytes:
         ignored = self.ignore_index is not None, self.ignore_index or 0
         fields = self.axis, _MODES.index(self.mode), *ignored, allow_atomics, 0
@@ -141,7 +150,7 @@ class IndexSample(_Indexed):
     """As in torch, a 0-d `x` or `index` counts as one of one cell."""
 
     name = "index_sample"
-    inputs = ("x", "index", "fill_value")
+    inputs = broadcasts = ("x", "index", "fill_value")
     optional = scalars = portable = ("fill_value",)
     linear_in = ("x", "fill_value")
     only_moves = True
@@ -298,6 +307,7 @@ class IndexSampleGrad(_Indexed):
 
     name = "index_sample_grad"
     inputs = ("grad", "index")
+    broadcasts = ("index",)
     linear_in = ("grad",)
 
     @classmethod

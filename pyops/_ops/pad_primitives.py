@@ -23,7 +23,7 @@ class Pad(Widths):
 
     name = "pad"
     inputs = ("x", "constant")
-    optional = scalars = portable = ("constant",)
+    optional = scalars = portable = broadcasts = ("constant",)
     linear_in = ("x", "constant")
     only_moves = takes_wide_values = True
 

@@ -9,7 +9,7 @@ from pyops._arrays.kind import HostArray
 from pyops._core.invoke import Stage, Staged, invoke
 from pyops._core.libraries import Array, Binder, Namespace, Results, Saved, Term
 from pyops._core.operands import Operand, leader, promoted
-from pyops._core.primitive import Primitive, aligned
+from pyops._core.primitive import Primitive, SharedAxis, aligned, other_axes
 from pyops._core.signatures import ArrayT
 from pyops._core.spec import Spec, broadcasts_to, require_number
 from pyops._native.dtypes import BOOL, ElementType
@@ -77,7 +77,7 @@ def _where(x: Operand, y: Operand, condition: Operand) -> Staged:
 @dataclass(frozen=True)
 class Where(Elementwise):
     name = "where"
-    inputs = scalars = ("condition", "x", "y")
+    inputs = scalars = broadcasts = ("condition", "x", "y")
     linear_in = ("x", "y")
 
     def infer(self, *inputs: Spec) -> Spec:
@@ -207,7 +207,7 @@ class WhereGrad(Primitive):
     name = "where_grad"
     inputs = ("grad", "condition")
     results = ("dx", "dy")
-    scalars = ("condition",)
+    scalars = broadcasts = ("condition",)
     linear_in = ("grad",)
     differentiable = 2
 
@@ -226,6 +226,18 @@ class WhereGrad(Primitive):
     def along(self) -> tuple[int, ...] | None:
         summed = {*(self.x_sums or ()), *(self.y_sums or ())}
         return None if self.x_lacks or self.y_lacks else tuple(sorted(summed))
+
+    def shared_axes(self, results: Sequence[Spec | None], *inputs: Spec) -> Sequence[SharedAxis]:
+        full, shared = inputs[0].shape, []
+        for axis, other in other_axes((), inputs):
+            assert axis is not None
+            own = axis - len(full)
+            places = [
+                None if sums is None or own in sums else axis - sum(k < own for k in sums[:lacks])
+                for sums, lacks in self._sides
+            ]
+            shared.append((*places, axis, other))
+        return shared
 
     @property
     def _sides(self) -> Sequence[tuple[tuple[int, ...] | None, int]]:
