@@ -2,7 +2,7 @@
 
 // Converts single elements between dtypes chosen at run time, at any alignment.
 
-#include "core/dtype.h"
+#include "core/cast.h"
 
 namespace pyops {
 
@@ -59,8 +59,9 @@ class Conversion {
     if (from_.kind == to_.kind && in_size == size) return bits;
     if (to_.kind <= Kind::integer) return as<uint64_t>(bits, in_size);
     if (size == 8) return bit_cast<uint64_t>(as<double>(bits, in_size));
-    const float value = as<float>(bits, in_size);
-    if (size == 4) return bit_cast<uint32_t>(value);
+    if (size == 4) return bit_cast<uint32_t>(as<float>(bits, in_size));
+    const bool is_double = from_.kind == Kind::real && in_size == 8;
+    const float value = is_double ? odd_float(bit_cast<double>(bits)) : as<float>(bits, in_size);
     return to_.kind == Kind::bfloat ? BFloat16(value).bits : Half(value).bits;
   }
 

@@ -152,7 +152,8 @@ enum {
 #define PYOPS_SCALAR (-1)
 
 /* An array's pointer is that of its cell with all indices 0. An array that is not aligned, or not
- * of the dtype that the operator computes in, is converted through scratch memory. */
+ * of the dtype that the operator computes in, or large and in another order than the rest, is
+ * copied through scratch memory. */
 typedef struct pyops_layout {
   int32_t dtype;
   int32_t rank;
@@ -323,6 +324,20 @@ PYOPS_API pyops_status pyops_index_sample_grad(const pyops_layout* grad_layout,
                                                const pyops_index_options* options, const void* grad,
                                                const void* index, void* dx,
                                                const pyops_context* context);
+
+/* ---- transpose ----
+ *
+ * Axis k of `out` is axis axes[k] of x. A negative one counts from the end, and NULL reverses them
+ * all. `out` may have another dtype than x, if no value can wrap or lose a fraction or an imaginary
+ * part, and must not overlap x. Arrays of any alignment and byte order are used in place. */
+
+PYOPS_API pyops_status pyops_transpose_plan(const pyops_layout* x, const pyops_layout* out,
+                                            const int32_t* axes, pyops_plan** plan);
+PYOPS_API pyops_status pyops_transpose_run(const pyops_plan* plan, const void* x, void* out,
+                                           const pyops_context* context);
+PYOPS_API pyops_status pyops_transpose(const pyops_layout* x_layout, const pyops_layout* out_layout,
+                                       const int32_t* axes, const void* x, void* out,
+                                       const pyops_context* context);
 
 /* ---- crop ----
  *

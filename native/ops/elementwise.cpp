@@ -104,10 +104,11 @@ PlanPointer plan_elementwise(const std::string& name, const std::vector<NamedLay
   }
   operands[0].role = Operand::result_in_place;
   require_broadcast(operands);
-  return std::make_unique<TypedPlan>(name, operands, [=](const auto& staged) -> KernelPointer {
+  const auto make = [=](const auto& staged) -> KernelPointer {
     if (is_truth) return std::make_unique<TruthKernel>(staged);
     return instance_kernel(instance, staged);
-  });
+  };
+  return std::make_unique<TypedPlan>(name, operands, make, false, cell_by_cell(operands));
 }
 
 // Reaches any functor by its name.

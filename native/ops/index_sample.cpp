@@ -155,6 +155,22 @@ class IndexKernel final : public Kernel {
   int fill_operand_;
 };
 
+// The kernels are fastest where a row's slots and its picks both lie together. If either do, the
+// other operands follow them.
+Arrangement arrangement(const Options& options, const Operand& slots, const Operand& index) {
+  for (const Operand* lead : {&index, &slots}) {
+    const Shape& strides = lead->layout.strides;
+    const AxisList order = lead->layout.memory_order();
+    const auto is_broadcast = [&](int k) {
+      return strides[k] == 0 && std::max(slots.layout.shape[k], index.layout.shape[k]) > 1;
+    };
+    if (order.back() == options.axis && std::none_of(order.begin(), order.end(), is_broadcast)) {
+      return {order, AxisList{options.axis}};
+    }
+  }
+  return {{}, AxisList{options.axis}};
+}
+
 template <class Layout>
 KernelPointer indexed_kernel(Layout layout) {
   return on_both(
@@ -198,7 +214,8 @@ PlanPointer plan_forward(const pyops_layout* x, const pyops_layout* index, const
         checks ? nullptr : indexed_kernel(index_sample_layout(staged, options)), checks, options,
         staged[1], 1, staged.size() > 3 ? 3 : -1);
   };
-  return std::make_unique<TypedPlan>("index_sample", operands, make, checks);
+  return std::make_unique<TypedPlan>("index_sample", operands, make, checks,
+                                     arrangement(options, operands[2], operands[1]));
 }
 
 // The layouts are those of dx, grad and index. A complex number's parts are two groups.
@@ -243,7 +260,8 @@ PlanPointer plan_gradient(const pyops_layout* grad, const pyops_layout* index,
         writes ? indexed_kernel(index_sample_grad_layout(staged, options)) : nullptr, checks,
         options, staged[2], 2, -1);
   };
-  return std::make_unique<TypedPlan>("index_sample_grad", operands, make, checks);
+  return std::make_unique<TypedPlan>("index_sample_grad", operands, make, checks,
+                                     arrangement(options, operands[0], operands[2]));
 }
 
 const RecordReader kIndexSampleReader("index_sample", [](Record& record) {

@@ -99,10 +99,12 @@ PlanPointer plan_lrn(const char* name, std::vector<Operand> operands,
     operands[1].wanted = dtype.size == 2 ? dtype_of<float>() : dtype;
   }
   const pyops_lrn_options options = checked_options(given, shape.size());
-  return std::make_unique<TypedPlan>(name, operands, [=](std::vector<ArrayLayout> staged) {
+  const auto make = [=](std::vector<ArrayLayout> staged) {
     std::swap(staged[LrnLayout::kX], staged.back());
     return std::make_unique<LrnKernel>(lrn_layout(staged, options, backward));
-  });
+  };
+  return std::make_unique<TypedPlan>(name, operands, make, false,
+                                     Arrangement{common_order(operands), AxisList{options.axis}});
 }
 
 PlanPointer plan_forward(const pyops_layout* x, const pyops_layout* out, const pyops_layout* scale,

@@ -63,12 +63,6 @@ class IndexPad final : public Kernel {
   std::vector<Box> boxes_;
 };
 
-// As bytes, which are used where they lie whatever their alignment.
-Operand moved_operand(const char* name, const ArrayLayout& layout, Operand::Role role) {
-  const DType byte{Kind::opaque, false, 1};
-  return {name, layout.split(byte, layout.dtype.size), byte, role};
-}
-
 PlanPointer plan_index_pad(const char* name, const TypedDims& dims,
                            const pyops_pad_options& options, bool in_place) {
   const PadConstant constant(options, dims.out);

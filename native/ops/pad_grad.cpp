@@ -67,9 +67,15 @@ PlanPointer plan_pad_grad(const TypedDims& dims) {
   }
   const std::vector<Operand> operands{{"dx", dims.in, dtype, Operand::result},
                                       {"grad", dims.out, dtype}};
-  return std::make_unique<TypedPlan>("pad_grad", operands, [=](const auto& staged) {
+  const auto make = [=](const auto& staged) {
     return std::make_unique<PadGrad>(dims, staged[0], staged[1]);
+  };
+  // A gradient that is only cropped goes in tiles of its own accord.
+  const bool sums = std::any_of(dims.dims.begin(), dims.dims.end(), [](const pyops_dim_info& dim) {
+    return dim.mode != PYOPS_MODE_CONSTANT && (dim.before > 0 || dim.after > 0);
   });
+  return std::make_unique<TypedPlan>("pad_grad", operands, make, false,
+                                     Arrangement{sums ? common_order(operands) : AxisList{}, {}});
 }
 
 const RecordReader kPadGradReader("pad_grad", [](Record& record) {

@@ -2,27 +2,12 @@
 
 #include <algorithm>
 #include <cstring>
-#include <optional>
 #include <utility>
 
 #include "core/convert.h"
-#include "core/elementwise_layout.h"
-#include "cpu/elementwise/elementwise.h"
-#include "cuda/elementwise/plan.h"
-#include "cuda/runtime/temporary.h"
 
 namespace pyops {
 namespace {
-
-constexpr int64_t kScratchAlignment = 256;
-
-// Without its broadcast axes, which a converted copy need not repeat.
-ArrayLayout distinct_cells(ArrayLayout layout) {
-  for (int k = 0; k < layout.rank(); ++k) {
-    if (layout.strides[k] == 0) layout.shape[k] = std::min<int64_t>(layout.shape[k], 1);
-  }
-  return layout;
-}
 
 bool same_cells(const ArrayLayout& result, const ArrayLayout& input) {
   return input.dtype.size == result.dtype.size && input.broadcasts_to(result.shape) &&
@@ -80,84 +65,10 @@ ArrayLayout checked_layout(const pyops_layout* layout, const char* name) {
   return checked;
 }
 
-// The kernel, and the conversions around it.
-struct TypedPlan::Stages {
-  struct Copy {
-    int operand;
-    bool is_result;
-    int64_t scratch_offset;
-    ElementwiseLayout layout;
-    Conversion conversion;
-  };
-
-  std::vector<Copy> copies;
-  int64_t copy_bytes = 0;
-  KernelPointer kernel;
-
-  // Bit k of `misaligned` says that operand k's pointer is.
-  Stages(const TypedPlan& plan, unsigned misaligned) {
-    std::vector<ArrayLayout> layouts;
-    for (const Operand& operand : plan.operands_) {
-      const int k = layouts.size();
-      ArrayLayout& layout = layouts.emplace_back(operand.layout);
-      const auto odd = [&](int64_t stride) { return stride % layout.dtype.alignment() != 0; };
-      const bool fits = layout.dtype == operand.wanted && (misaligned >> k & 1) == 0 &&
-                        std::none_of(layout.strides.begin(), layout.strides.end(), odd);
-      if (fits) continue;
-      layout = layout.packed(operand.wanted);
-      if (layout.by_value || layout.count() == 0) continue;
-      ArrayLayout from = distinct_cells(operand.layout);
-      ArrayLayout to = distinct_cells(layout);
-      if (operand.role != Operand::input) std::swap(from, to);
-      copies.push_back({k, operand.role != Operand::input, copy_bytes,
-                        ElementwiseLayout({to, from}), Conversion(from.dtype, to.dtype)});
-      const int64_t bytes = rounded_up(layout.span().size(), kScratchAlignment);
-      copy_bytes = checked_add(copy_bytes, bytes, "the scratch memory's size");
-    }
-    kernel = plan.make_kernel_(layouts);
-  }
-
-  int64_t scratch_size(bool on_cpu) const { return copy_bytes + kernel->scratch_size(on_cpu); }
-
-  void run(char** pointers, Context context) const {
-    std::unique_ptr<char[]> host_scratch;
-    std::optional<cuda::TemporaryMemory> device_scratch;
-    if (const int64_t bytes = scratch_size(context.on_cpu()); bytes > 0 && !context.scratch) {
-      if (context.on_cpu()) {
-        host_scratch.reset(new char[bytes]);
-        context.scratch = host_scratch.get();
-      } else if constexpr (cuda::kBuilt) {
-        context.scratch = device_scratch.emplace(bytes, context).data();
-      }
-    }
-    char* const scratch = static_cast<char*>(context.scratch);
-    char* staged[kMaxOperands];
-    std::copy_n(pointers, kMaxOperands, staged);
-    for (const Copy& copy : copies) {
-      staged[copy.operand] = scratch + copy.scratch_offset;
-      if (!copy.is_result) convert(copy, staged[copy.operand], pointers[copy.operand], context);
-    }
-    context.scratch = scratch + copy_bytes;
-    kernel->run(staged, context);
-    for (const Copy& copy : copies) {
-      if (copy.is_result) convert(copy, pointers[copy.operand], staged[copy.operand], context);
-    }
-  }
-
-  static void convert(const Copy& copy, char* to, const char* from, const Context& context) {
-    if (context.on_cpu()) {
-      cpu::convert(copy.layout, copy.conversion, to, from);
-    } else if constexpr (cuda::kBuilt) {
-      cuda::convert(copy.layout, copy.conversion, to, from, context);
-    }
-  }
-};
-
 TypedPlan::TypedPlan(std::string operator_name, std::vector<Operand> operands,
-                     MakeKernel make_kernel, bool always_runs)
+                     MakeKernel make_kernel, bool always_runs, Arrangement arrangement)
     : operator_name_(std::move(operator_name)),
-      operands_(std::move(operands)),
-      make_kernel_(std::move(make_kernel)) {
+      staging_{std::move(operands), std::move(make_kernel), std::move(arrangement)} {
   bool writes = always_runs;
   for (const Operand& operand : operands_) {
     spans_.push_back(operand.layout.span());
@@ -167,17 +78,15 @@ TypedPlan::TypedPlan(std::string operator_name, std::vector<Operand> operands,
       fail(Status::value, operand.name, " may overlap itself");
     writes |= !spans_.back().empty();
   }
-  if (writes) stages_ = std::make_unique<Stages>(*this, 0);
+  if (writes) stages_ = staging_.kernel(0, &borrows_result_);
 }
-
-TypedPlan::~TypedPlan() = default;
 
 int64_t TypedPlan::scratch_size(bool on_cpu) const {
   return stages_ ? stages_->scratch_size(on_cpu) : 0;
 }
 
 void TypedPlan::add_names(bool on_cpu, KernelNames& names) const {
-  if (stages_) stages_->kernel->add_names(on_cpu, names);
+  if (stages_) stages_->add_names(on_cpu, names);
 }
 
 void TypedPlan::run(void* const* arrays, const void* values, const Context& context) const {
@@ -213,7 +122,8 @@ pyops_status TypedPlan::run_for_c(const pyops_plan* plan, const char* operator_n
   });
 }
 
-void TypedPlan::require_separate(char* const* pointers) const {
+bool TypedPlan::require_separate(char* const* pointers) const {
+  bool in_place = false;
   for (size_t r = 0; r < operands_.size() && operands_[r].role != Operand::input; ++r) {
     for (size_t k = r + 1; k < operands_.size(); ++k) {
       const Operand& other = operands_[k];
@@ -221,12 +131,14 @@ void TypedPlan::require_separate(char* const* pointers) const {
         continue;
       if (operands_[r].role == Operand::result_in_place && other.role == Operand::input &&
           pointers[r] == pointers[k] && same_cells(operands_[r].layout, other.layout)) {
+        in_place = true;
         continue;
       }
       fail(Status::value, operands_[r].name, " may overlap ", other.name,
            ": their ranges of addresses intersect");
     }
   }
+  return in_place;
 }
 
 void TypedPlan::run_operands(char** pointers, const Context& context) const {
@@ -246,11 +158,11 @@ void TypedPlan::run_operands(char** pointers, const Context& context) const {
     const auto address = reinterpret_cast<uintptr_t>(pointers[k]);
     if ((address & (operand.layout.dtype.alignment() - 1)) != 0) misaligned |= 1u << k;
   }
-  require_separate(pointers);
-  if (misaligned == 0) return stages_->run(pointers, context);
+  const bool in_place = require_separate(pointers);
+  if (misaligned == 0 && !(in_place && borrows_result_)) return stages_->run(pointers, context);
   Context without_scratch = context;
   without_scratch.scratch = nullptr;
-  Stages(*this, misaligned).run(pointers, without_scratch);
+  staging_.kernel(misaligned, nullptr)->run(pointers, without_scratch);
 }
 
 }  // namespace pyops

@@ -2,16 +2,16 @@
 
 // The plan of an operator that does arithmetic.
 //
-// Its kernel sees only aligned arrays of the dtypes that it asks for. Any other array is converted
-// into scratch memory first, or out of it afterwards, so mixed dtypes cost no more code.
+// It checks each call's pointers. Its kernel sees only aligned arrays of the dtypes that it asks
+// for: see stages.h.
 
-#include <functional>
 #include <initializer_list>
 #include <memory>
 #include <vector>
 
 #include "core/array_layout.h"
 #include "ops/plan.h"
+#include "ops/stages.h"
 
 namespace pyops {
 
@@ -19,27 +19,20 @@ namespace pyops {
 DType checked_dtype(int32_t code, const char* name);
 ArrayLayout checked_layout(const pyops_layout* layout, const char* name);
 
-struct Operand {
-  enum Role { input, result, result_in_place };  // the last may be exactly one of the inputs
-
-  const char* name;
-  ArrayLayout layout;
-  DType wanted;
-  Role role = input;
-};
+// As bytes, which are used where they lie whatever their alignment.
+inline Operand moved_operand(const char* name, const ArrayLayout& layout, Operand::Role role) {
+  const DType byte{Kind::opaque, false, 1};
+  return {name, layout.split(byte, layout.dtype.size), byte, role};
+}
 
 class TypedPlan final : public pyops_plan {
  public:
-  static constexpr int kMaxOperands = 12;
+  static constexpr int kMaxOperands = Staging::kMaxOperands;
 
-  // Takes the operands' layouts, with the dtypes that they want. Some result is not empty, unless
-  // the plan `always_runs`, as one has to that checks its inputs' values.
-  using MakeKernel = std::function<KernelPointer(const std::vector<ArrayLayout>&)>;
-
-  // The results come first.
+  // The results come first. The kernel is made only if some result is not empty, unless the plan
+  // `always_runs`, as one has to that checks its inputs' values.
   TypedPlan(std::string operator_name, std::vector<Operand> operands, MakeKernel make_kernel,
-            bool always_runs = false);
-  ~TypedPlan() override;
+            bool always_runs = false, Arrangement arrangement = {});
 
   void run(void* const* arrays, const void* values, const Context& context) const override;
   int64_t scratch_size(bool on_cpu) const override;
@@ -55,16 +48,17 @@ class TypedPlan final : public pyops_plan {
                                 const pyops_context* context);
 
  private:
-  struct Stages;
-
   void run_operands(char** pointers, const Context& context) const;
-  void require_separate(char* const* pointers) const;
+
+  // Returns whether a result is one of the inputs.
+  bool require_separate(char* const* pointers) const;
 
   std::string operator_name_;
-  std::vector<Operand> operands_;
+  Staging staging_;
+  const std::vector<Operand>& operands_ = staging_.operands;
   std::vector<Span> spans_;
-  MakeKernel make_kernel_;
-  std::unique_ptr<const Stages> stages_;  // for aligned pointers; null if there is nothing to write
+  KernelPointer stages_;  // for aligned and separate arrays; null if there is nothing to write
+  bool borrows_result_ = false;
 };
 
 // The body of an operator's one-call C function.

@@ -50,9 +50,10 @@ PlanPointer plan_where(const pyops_layout* condition, const pyops_layout* x, con
                                       converted_operand("x", x, result),
                                       converted_operand("y", y, result)};
   require_broadcast(operands);
-  return std::make_unique<TypedPlan>("where", operands, [](const auto& staged) {
+  const auto make = [](const auto& staged) {
     return select_kernel(staged[0], staged[1], staged[2], staged[3]);
-  });
+  };
+  return std::make_unique<TypedPlan>("where", operands, make, false, cell_by_cell(operands));
 }
 
 // Complex numbers are summed as pairs of reals.
@@ -167,10 +168,10 @@ PlanPointer plan_where_grad(const pyops_layout* grad, const pyops_layout* condit
   }
   require_broadcast(operands);
   std::rotate(operands.begin(), operands.begin() + 2, operands.end());
-  return std::make_unique<TypedPlan>("where_grad", operands,
-                                     [has_dx = dx != nullptr](const auto& staged) {
-                                       return std::make_unique<WhereGradKernel>(has_dx, staged);
-                                     });
+  const auto make = [has_dx = dx != nullptr](const auto& staged) {
+    return std::make_unique<WhereGradKernel>(has_dx, staged);
+  };
+  return std::make_unique<TypedPlan>("where_grad", operands, make, false, cell_by_cell(operands));
 }
 
 const RecordReader kWhereReader("where", [](Record& record) {

@@ -117,3 +117,16 @@ def test_the_rest_of_pad_on_very_many_cells(rows):
     assert cupy.array_equal(batch[0, -2:], x[:2])
     halo = pyops.fill_halo(x, 1, "edge", axes=1)[-9:].get()
     assert np.array_equal(halo, np.pad(last[:, 1:-1], ((0, 0), (1, 1)), "edge"))
+
+
+@pytest.mark.parametrize(
+    ("shape", "axes"), [((65_539, 65_537), (1, 0)), ((2**32 // 3 + 11, 3), (1, 0))], ids=str
+)
+def test_transpose_past_two_to_the_32(shape, axes, xp):
+    x = pattern(xp, shape)
+    result = pyops.transpose(x, axes)
+    # Bands keep the comparison inside a cache.
+    step = 2**24 // shape[1]
+    for start in range(0, shape[0], step if xp is not np else 29 * step):
+        assert xp.array_equal(result[:, start : start + step].T, x[start : start + step])
+    assert xp.array_equal(result[:, -99:].T, x[-99:])

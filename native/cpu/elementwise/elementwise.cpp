@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "cpu/runtime/cursor.h"
 #include "cpu/runtime/pool.h"
 #include "cpu/runtime/streaming.h"
 
@@ -20,16 +19,6 @@ void elementwise(int instance, const ElementwiseLayout& layout, char* const* ope
                  kernel(instance, layout, operands, begin * kChunkCells,
                         std::min(end * kChunkCells, layout.count), streams);
                });
-}
-
-void convert(const ElementwiseLayout& layout, Conversion conversion, char* to, const char* from) {
-  parallel_for(layout.count, layout.count * 16, [&](int64_t begin, int64_t end) {
-    Cursor target(layout.operands[0].walk, begin);
-    Cursor source(layout.operands[1].walk, begin);
-    for (int64_t k = begin; k < end; ++k, target.advance(1), source.advance(1)) {
-      conversion(to + target.offset(), from + source.offset());
-    }
-  });
 }
 
 }  // namespace pyops::cpu

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/convert.h"
 #include "core/elementwise_layout.h"
 #include "cpu/runtime/isa.h"
 
@@ -8,8 +7,6 @@ namespace pyops::cpu {
 
 // Runs functor number `instance` of kFunctors.
 void elementwise(int instance, const ElementwiseLayout& layout, char* const* operands);
-
-void convert(const ElementwiseLayout& layout, Conversion conversion, char* to, const char* from);
 
 // Writes cells [begin, end) of the result.
 PYOPS_DECLARE_KERNEL(void elementwise_cells(int instance, const ElementwiseLayout& layout,

@@ -41,7 +41,7 @@ bool streams_if([[maybe_unused]] int64_t bytes, [[maybe_unused]] Agrees agrees) 
 
 }  // namespace
 
-// Both look at a cell in the middle: an allocator's own records may share the pages at the ends.
+// They look at a cell in the middle: an allocator's own records may share the pages at the ends.
 
 bool worth_streaming(const Walk& walk, const char* data, int64_t cell_bytes) {
   return streams_if(walk.count * cell_bytes, [&] {
@@ -55,6 +55,10 @@ bool worth_streaming(const RemapLayout& layout, const char* out, int64_t bytes) 
     for (const Axis& axis : layout.axes) offset += axis.length() / 2 * axis.out_stride;
     return is_resident(out + offset);
   });
+}
+
+bool worth_streaming(const char* middle, int64_t bytes) {
+  return streams_if(bytes, [&] { return is_resident(middle); });
 }
 
 bool reads_past_caches() { return is_amd(); }

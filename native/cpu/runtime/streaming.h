@@ -19,6 +19,9 @@ bool worth_streaming(const Walk& walk, const char* data, int64_t cell_bytes);
 // 20% on two cores of either make.
 bool worth_streaming(const RemapLayout& layout, const char* out, int64_t bytes);
 
+// Likewise for any result of `bytes`, with a cell in its middle.
+bool worth_streaming(const char* middle, int64_t bytes);
+
 // Whether a streamed copy had better keep its source out of the caches too. That gains 10% on an
 // AMD EPYC, and loses 25% on an Intel Xeon.
 bool reads_past_caches();

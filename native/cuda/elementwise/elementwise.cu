@@ -9,7 +9,6 @@
 #include "cuda/elementwise/plan.h"
 #include "cuda/elementwise/tuning.h"
 #include "cuda/runtime/runtime.h"
-#include "cuda/runtime/walk.cuh"
 
 namespace pyops::cuda {
 namespace {
@@ -218,23 +217,6 @@ class ElementwiseLauncher final : public Kernel {
   std::optional<Piece> whole_;
 };
 
-struct ConvertArgs {
-  Conversion conversion;
-  char* to;
-  const char* from;
-  uint64_t count;
-  DeviceWalk to_walk;
-  DeviceWalk from_walk;
-};
-
-__global__ void __launch_bounds__(kBlockThreads)
-    convert_cells(const __grid_constant__ ConvertArgs args) {
-  const uint64_t cell = uint64_t{blockIdx.x} * kBlockThreads + threadIdx.x;
-  if (cell >= args.count) return;
-  args.conversion(args.to + args.to_walk.offset_of(cell),
-                  args.from + args.from_walk.offset_of(cell));
-}
-
 }  // namespace
 
 KernelPointer plan_elementwise(int instance, const ElementwiseLayout& layout) {
@@ -247,21 +229,6 @@ KernelPointer plan_split(const ElementwiseLayout& layout) {
       [](auto tag) { return kernels_of(tag); });
   return std::make_unique<ElementwiseLauncher>(layout,
                                                kernels[__builtin_ctz(layout.operands[0].size) - 1]);
-}
-
-void convert(const ElementwiseLayout& layout, Conversion conversion, char* to, const char* from,
-             const Context& context) {
-  const DeviceScope scope(context.device);
-  const ConvertArgs args{conversion,
-                         to,
-                         from,
-                         static_cast<uint64_t>(layout.count),
-                         DeviceWalk(layout.operands[0].walk),
-                         DeviceWalk(layout.operands[1].walk)};
-  args.to_walk.require_fit();
-  args.from_walk.require_fit();
-  launch(convert_cells, {divide_up(layout.count, kBlockThreads), kBlockThreads}, context.stream,
-         args);
 }
 
 }  // namespace pyops::cuda

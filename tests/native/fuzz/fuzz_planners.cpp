@@ -12,7 +12,7 @@ extern "C" pyops_status pyops_private_call(const void* record);
 extern "C" pyops_status pyops_private_plan_kernels(const pyops_plan*, int32_t, char*, int64_t);
 
 // How many plans of each operator have run to the end.
-int64_t fuzz_runs[18];
+int64_t fuzz_runs[19];
 int64_t fuzz_packed_runs;
 
 namespace {
@@ -312,6 +312,28 @@ bool fuzz_lrn(Choices& c) {
                : Packed("lrn", x, result, third, record));
 }
 
+bool fuzz_transpose(Choices& c) {
+  const int32_t dtype = c.any_dtype();
+  const int32_t rank = c.rank();
+  Numbers shape = c.shape(rank);
+  const Array x = operand(c, dtype, rank, shape, false);
+  std::vector<int32_t> axes;
+  for (size_t k = 0; k < shape.size(); ++k) {
+    const size_t other = c.below(k + 1);
+    axes.push_back(rank > 4 ? k : c.mostly(k));
+    std::swap(axes[k], axes[other]);
+    std::swap(shape[k], shape[other]);
+  }
+  const Array out = operand(c, c.below(2) ? c.any_dtype() : dtype, rank, shape, false);
+  const int32_t* const order = x.layout.rank == rank ? c.mostly_there(axes.data()) : nullptr;
+  const auto of = [&](const Array& array) { return c.mostly_there(&array.layout); };
+  return plan_and_run(
+      c, x.is_small && out.is_small,
+      [&](auto p) { return pyops_transpose_plan(of(x), of(out), order, p); },
+      [&](auto p, auto at) { return pyops_transpose_run(p, x.data, out.data, at); },
+      Packed("transpose", x, out, axes));
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
@@ -324,6 +346,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
                       : which < 10 ? fuzz_elementwise(c, which - 6)
                       : which < 12 ? fuzz_index_sample(c, which == 11)
                       : which < 13 ? fuzz_lrn(c)
-                                   : fuzz_sequences(c, which - 13);
+                                : which < 18 ? fuzz_sequences(c, which - 13) : fuzz_transpose(c);
   return 0;
 }

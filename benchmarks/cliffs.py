@@ -1,0 +1,159 @@
+"""Times ordinary calls on views and mixed dtypes, beside the calls of NumPy and torch that they
+replace."""
+
+import argparse
+import fnmatch
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+import pyops
+from benchmarks import report
+from benchmarks.machines import Machine, add_device_argument, machine_for
+from benchmarks.measure import CPU_PAUSE_SECONDS, time_all
+from benchmarks.workload import Function
+
+#: The most that a call should take, over the faster of its peers.
+TARGET = 1.25
+
+
+class Cliff(NamedTuple):
+    name: str
+    inputs: list[object]
+    ours: Function
+    with_numpy: Function | None
+    with_torch: Function | None
+
+
+def _pad_grad(name: str, grad: object, mode: str) -> Cliff:
+    import torch
+
+    def with_torch(grad: torch.Tensor) -> object:
+        if mode == "constant":
+            return grad[1:-1, 1:-1].clone()
+        x = grad[None, 1:-1, 1:-1]
+        return torch.ops.aten.reflection_pad2d_backward(grad[None], x, [1] * 4)[0]
+
+    with_numpy = (lambda grad: grad[1:-1, 1:-1].copy("K")) if mode == "constant" else None
+    return Cliff(name, [grad], lambda grad: pyops.pad_grad(grad, 1, mode), with_numpy, with_torch)
+
+
+def _where(name: str, *inputs: object) -> Cliff:
+    import torch
+
+    def with_torch(condition: torch.Tensor, x: torch.Tensor, y: torch.Tensor) -> object:
+        return torch.where(condition.bool(), x, y)
+
+    return Cliff(f"`where` {name}", list(inputs), pyops.where, np.where, with_torch)
+
+
+def _moves(name: str, x: object, rank: int) -> Iterator[Cliff]:
+    import torch
+
+    yield Cliff(f"`abs` of {name}", [x], pyops.abs, np.abs, torch.abs)
+    yield Cliff(
+        f"`flip` of {name}",
+        [x],
+        lambda x: pyops.flip(x, -1),
+        lambda x: np.flip(x, -1).copy("K"),
+        lambda x: torch.flip(x, [-1]),
+    )
+    yield Cliff(
+        f"`pad` of {name}",
+        [x],
+        lambda x: pyops.pad(x, 1, axes=(-2, -1)),
+        lambda x: np.pad(x, [(0, 0)] * (rank - 2) + [(1, 1)] * 2),
+        lambda x: torch.nn.functional.pad(x, [1] * 4),
+    )
+
+
+def views(machine: Machine, n: int) -> Iterator[Cliff]:
+    import torch
+
+    x, y, mask = (machine.random((n, n), dtype) for dtype in ("float32", "float32", "bool"))
+    yield from _moves("`x[:, 1:].T`", x[:, 1:].T, 2)
+    yield _where("on that layout", mask[:, 1:].T, x[:, 1:].T, y[:, 1:].T)
+    yield _pad_grad("`pad_grad` on that layout", x[:, 1:].T, "constant")
+    yield _pad_grad("`pad_grad` on that layout, reflect", x[:, 1:].T, "reflect")
+    images = machine.random((n * n // 100_000, 56, 56, 64), "float32")
+    yield from _moves("32 of 64 channels, last", machine.xp.moveaxis(images, -1, 1)[:, :32], 4)
+    yield _where("of `x.T` and `y`", mask, x.T, y)
+    yield _where("under `mask.T`", mask.T, x, y)
+    first = machine.random((len(images), 64, 56, 56), "float32")
+    last = machine.xp.moveaxis(images, -1, 1)
+    yield _where("of channels first and last", first > 0, first, last)
+    yield Cliff(
+        "`abs` of `x.T` into a C-ordered `out`",
+        [x.T, machine.xp.empty_like(x)],
+        lambda x, out: pyops.abs(x, out=out),
+        lambda x, out: np.abs(x, out=out),
+        lambda x, out: torch.abs(x, out=out),
+    )
+    for name, picks in [("", n), (", half as many picks", n // 2)]:
+        yield Cliff(
+            f"`index_sample` of `x.T`{name}",
+            [x.T, machine.indices((n, picks), n)],
+            partial(pyops.index_sample, mode="fill"),
+            lambda x, index: np.take_along_axis(x, index, 1),
+            lambda x, index: torch.gather(x, 1, index),
+        )
+
+
+def casts(machine: Machine, n: int) -> Iterator[Cliff]:
+    x, y, mask = (machine.random((n, n), dtype) for dtype in ("float32", "float32", "bool"))
+    for dtype in ["float16", "uint8", "float64"]:
+        yield _where(f"of {dtype} and float32", mask, machine.random((n, n), dtype), y)
+    yield _where("of int64 and NaN", mask, machine.random((n, n), "int64"), float("nan"))
+    yield _where("under a float condition", x * mask, x, y)
+    if not machine.on_cuda:
+        yield Cliff("`abs` of big-endian float32", [x.astype(">f4")], pyops.abs, np.abs, None)
+
+
+def measure(cliff: Cliff, machine: Machine) -> dict[str, float]:
+    """Return the seconds of pyops and of each peer, once all have given the same values."""
+    import torch
+
+    calls: dict[str, Callable[[], object]] = {"pyops": partial(cliff.ours, *cliff.inputs)}
+    if cliff.with_numpy and not machine.on_cuda:
+        calls["numpy"] = partial(cliff.with_numpy, *cliff.inputs)
+    if cliff.with_torch:
+        tensors = [torch.from_numpy(x) if type(x) is np.ndarray else x for x in cliff.inputs]
+        calls["torch"] = partial(cliff.with_torch, *tensors)
+    ours, *others = (torch.as_tensor(call()).double() for call in calls.values())
+    for other in others:
+        torch.testing.assert_close(ours, other, rtol=1e-6, atol=1e-6, equal_nan=True)
+    return time_all(calls, machine, 0 if machine.on_cuda else CPU_PAUSE_SECONDS / 6)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.cliffs", description=__doc__)
+    parser.add_argument("pattern", nargs="?", default="*", help="a glob pattern for calls' names")
+    parser.add_argument("--threads", type=int, default=1, help="for the CPU; default: 1")
+    add_device_argument(parser)
+    arguments = parser.parse_args()
+
+    import torch
+
+    pyops.set_num_threads(arguments.threads)
+    torch.set_num_threads(arguments.threads)
+    machine = machine_for(arguments.device)
+    machine.round_seconds = 0.01 if machine.on_cuda else 0.03
+    print(report.heading(machine.describe()), end="\n\n")
+    print("| Call | pyops, µs | Faster peer | µs | Times as long |\n|---|--:|---|--:|--:|")
+    ratios = []
+    for kind in views, casts:
+        for cliff in kind(machine, 4000 if machine.on_cuda else 2000):
+            if not fnmatch.fnmatch(cliff.name, arguments.pattern):
+                continue
+            times = measure(cliff, machine)
+            ours, peer = times.pop("pyops"), min(times, key=times.__getitem__)
+            ratios.append(ours / times[peer])
+            cells = f"{ours * 1e6:.0f} | {peer} | {times[peer] * 1e6:.0f} | {ratios[-1]:.2f}"
+            print(f"| {cliff.name} | {cells} |", flush=True)
+    print(f"\n{sum(ratio > TARGET for ratio in ratios)} of {len(ratios)} are above {TARGET}.")
+
+
+if __name__ == "__main__":
+    main()
