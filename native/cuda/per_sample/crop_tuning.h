@@ -1,0 +1,41 @@
+#pragma once
+
+// The constants of crop's CUDA kernels. Shares are of a copy's speed, on an H100 80GB HBM3.
+
+#include <cstdint>
+
+namespace pyops::cuda {
+
+constexpr int kStripThreads = 128;
+constexpr int kStripBlocks = 5;  // on a multiprocessor
+
+// A thread loads this many vectors of its strip before it uses the first.
+constexpr int kStripBatch = 4;
+
+// The longest strip. Finding its cells costs a thread about as much as moving four vectors.
+constexpr int64_t kStripSteps = 16;
+
+// Strips are shortened until there are this many threads.
+constexpr int64_t kStripsToFillDevice = 128 << 10;
+
+// Threads that take one step together write at least this many vectors of neighbouring rows.
+constexpr int64_t kVectorsPerStep = 256;
+
+// Where the source and the result disagree in order, this many neighbouring threads follow the
+// result, and the next ones the source.
+constexpr int64_t kNearVectors = 4;
+
+constexpr int kSumThreads = 256;
+constexpr int kSumBlocks = 2;  // on a multiprocessor
+
+// The cells whose sums a thread of the gradient holds.
+constexpr int kSumRows = 16;
+
+// At least this many neighbouring threads of the gradient take neighbouring cells.
+constexpr int64_t kSumNeighbours = 24;
+
+// A block of the gradient looks at every window, unless more samples than this were drawn: they are
+// then sorted first.
+constexpr int64_t kMostUnsortedSamples = 1024;
+
+}  // namespace pyops::cuda
