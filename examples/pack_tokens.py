@@ -32,7 +32,9 @@ class Layer(nn.Module):
     def forward(self, x: Tensor, mask: Tensor, to_rows: Rearrange, from_rows: Rearrange) -> Tensor:
         heads = to_rows(self.project(x)).unflatten(2, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
         query, key, value = heads.unbind()
-        attended = nn.functional.scaled_dot_product_attention(query, key, value, mask[:, None, None])
+        attended = nn.functional.scaled_dot_product_attention(
+            query, key, value, mask[:, None, None]
+        )
         x = x + from_rows(attended.transpose(1, 2).flatten(2))
         change: Tensor = self.feed_forward(x)
         return x + change

@@ -5,12 +5,17 @@ from pyops._config import get_num_threads, set_num_threads, show_config
 from pyops._native.library import VERSION as _VERSION
 from pyops._native.status import CudaError
 from pyops._ops.abs import abs, abs_grad
+from pyops._ops.crop import crop, crop_grad
 from pyops._ops.fill_halo import fill_halo
 from pyops._ops.flip import flip
 from pyops._ops.index_sample import index_sample, index_sample_grad
 from pyops._ops.lrn import lrn, lrn_grad
+from pyops._ops.pack import pack, unpack
 from pyops._ops.pad import pad, pad_grad, pad_to
 from pyops._ops.pad_batch import pad_batch
+from pyops._ops.roll import roll
+from pyops._ops.sequence_mask import sequence_mask
+from pyops._ops.transpose import transpose
 from pyops._ops.where import where, where_grad
 
 __version__ = _VERSION
@@ -21,6 +26,8 @@ __all__ = [
     "CudaError",
     "abs",
     "abs_grad",
+    "crop",
+    "crop_grad",
     "cuda",
     "fill_halo",
     "flip",
@@ -29,12 +36,17 @@ __all__ = [
     "index_sample_grad",
     "lrn",
     "lrn_grad",
+    "pack",
     "pad",
     "pad_batch",
     "pad_grad",
     "pad_to",
+    "roll",
+    "sequence_mask",
     "set_num_threads",
     "show_config",
+    "transpose",
+    "unpack",
     "where",
     "where_grad",
 ]

@@ -79,6 +79,13 @@ def as_axes(value: object, rank: int, name: str) -> tuple[int, ...]:
     return axes
 
 
+def as_permutation(value: object, rank: int, name: str) -> tuple[int, ...]:
+    axes = as_axes(value, rank, name)
+    if len(axes) != rank:
+        raise ValueError(f"{name} {value!r} has {len(axes)} axes; expected each of {rank} once")
+    return axes
+
+
 def as_choice(value: object, name: str, choices: Sequence[str], others: Mapping[str, str]) -> str:
     """Accept one of `choices`. `others` maps the words of other libraries to ours."""
     if not isinstance(value, str) or value not in choices:

@@ -10,7 +10,16 @@ import pyops
 from pyops._arrays.kind import HostArray
 from pyops._ops.pad_arguments import IndexMode
 
-__all__ = ["LRN", "OPERATORS", "Abs", "GatherElements", "Pad", "Where"]
+__all__ = [
+    "LRN",
+    "OPERATORS",
+    "Abs",
+    "GatherElements",
+    "Pad",
+    "ReverseSequence",
+    "Transpose",
+    "Where",
+]
 
 
 def _moving(move: Callable[..., HostArray], *tensors: HostArray) -> tuple[HostArray]:
@@ -70,4 +79,18 @@ class LRN(OpRun):
         return (pyops.lrn(x, size, alpha, beta, bias),)
 
 
-OPERATORS = [Abs, GatherElements, LRN, Pad, Where]
+class ReverseSequence(OpRun):
+    def _run(
+        self, data: HostArray, sequence_lens: HostArray, batch_axis: int = 1, time_axis: int = 0
+    ) -> tuple[HostArray]:
+        return _moving(
+            lambda x: pyops.flip(x, time_axis, lengths=sequence_lens, batch_axis=batch_axis), data
+        )
+
+
+class Transpose(OpRun):
+    def _run(self, data: HostArray, perm: Sequence[int] | None = None) -> tuple[HostArray]:
+        return _moving(lambda x: pyops.transpose(x, perm), data)
+
+
+OPERATORS = [Abs, GatherElements, LRN, Pad, ReverseSequence, Transpose, Where]

@@ -7,8 +7,29 @@ from pyops._native.dtypes import ElementType, element_type, named_element_type
 _KINDS = "bool", "int", "float", "complex"
 
 
+_names: dict[object, str] = {}
+
+
+def dtype_name(value: object) -> object:
+    """Turn a dtype of any library into a name, which can be one of a call's options."""
+    if value is None or type(value) is str:
+        return value
+    try:
+        return _names[value]
+    except (KeyError, TypeError):
+        pass
+    if type(value).__module__ == "torch" and type(value).__name__ == "dtype":
+        _names[value] = str(value).removeprefix("torch.")
+    elif isinstance(value, (type, np.dtype)):
+        dtype = np.dtype(value)
+        _names[value] = dtype.name if dtype.isbuiltin == 2 or dtype.names else dtype.str
+    else:
+        return value
+    return _names[value]
+
+
 def as_dtype(value: object, own: ElementType) -> ElementType:
-    """Accept a dtype of any library, which `plain` has turned into its name. None gives `own`."""
+    """Accept what `dtype_name` returned. None gives `own`."""
     if value is None or value == own.name:
         return own
     if value == "bfloat16":

@@ -48,6 +48,26 @@ class LikeGrad(Protocol[_P]):
     def __call__(self, grad: object, *args: _P.args, **kwargs: _P.kwargs) -> NDArray[Any]: ...
 
 
+class LikeValues(Protocol[_P]):
+    @overload
+    def __call__(self, values: ArrayT, *args: _P.args, **kwargs: _P.kwargs) -> ArrayT: ...
+    @overload
+    def __call__(self, values: object, *args: _P.args, **kwargs: _P.kwargs) -> NDArray[Any]: ...
+
+
+class LikeLengths(Protocol[_P]):
+    @overload
+    def __call__(
+        self, lengths: NDArray[Any], *args: _P.args, **kwargs: _P.kwargs
+    ) -> NDArray[np.bool_]: ...
+    @overload
+    def __call__(self, lengths: ArrayT, *args: _P.args, **kwargs: _P.kwargs) -> ArrayT: ...
+    @overload
+    def __call__(
+        self, lengths: object, *args: _P.args, **kwargs: _P.kwargs
+    ) -> NDArray[np.bool_]: ...
+
+
 def like_x(function: Callable[Concatenate[object, _P], object]) -> LikeX[_P]:
     """Tell type checkers that the result is of the kind of the first argument, `x`."""
     return cast(LikeX[_P], function)
@@ -56,3 +76,11 @@ def like_x(function: Callable[Concatenate[object, _P], object]) -> LikeX[_P]:
 def like_grad(function: Callable[Concatenate[object, _P], object]) -> LikeGrad[_P]:
     """The same, where that is `grad`."""
     return cast(LikeGrad[_P], function)
+
+
+def like_values(function: Callable[Concatenate[object, _P], object]) -> LikeValues[_P]:
+    return cast(LikeValues[_P], function)
+
+
+def like_lengths(function: Callable[Concatenate[object, _P], object]) -> LikeLengths[_P]:
+    return cast(LikeLengths[_P], function)

@@ -32,7 +32,9 @@ def call(name: str, *arguments: object) -> None:
         raise_status(status)
 
 
-def fetch(ctype: type[ctypes.c_int32 | ctypes.c_int64 | ctypes.c_void_p], name: str, *arguments: object) -> int:
+def fetch(
+    ctype: type[ctypes.c_int32 | ctypes.c_int64 | ctypes.c_void_p], name: str, *arguments: object
+) -> int:
     """Call a C function that stores an integer or a pointer through its last argument."""
     result = ctype()
     call(name, *arguments, ctypes.byref(result))

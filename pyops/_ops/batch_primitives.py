@@ -8,7 +8,7 @@ from typing import cast
 
 from pyops._core.casts import require_safe_cast
 from pyops._core.libraries import Array, Namespace, Results, Saved, Term
-from pyops._core.primitive import Inferred, Primitive
+from pyops._core.primitive import Inferred, Primitive, SharedAxis, other_axes
 from pyops._core.spec import Spec, largest
 from pyops._native.dtypes import BOOL, INT64, ElementType
 from pyops._native.layout import Layout, Shape
@@ -36,7 +36,7 @@ class PadBatch(Primitive):
 
     name = "pad_batch"
     inputs = ("*arrays", "constant")
-    optional = scalars = portable = ("constant",)
+    optional = scalars = portable = broadcasts = ("constant",)
     linear_in = ("arrays", "constant")
     only_moves = takes_wide_values = True
 
@@ -64,6 +64,13 @@ class PadBatch(Primitive):
         settings = zip(self.axes, self.lengths, self.sides, strict=True)
         widths = [split(length - shape[axis], side) for axis, length, side in settings]
         return Pad(*on_last_axes(0, self.axes, widths, self.modes))
+
+    def shared_axes(
+        self, results: Sequence[Spec | None], *inputs: Spec | None
+    ) -> Sequence[SharedAxis]:
+        batch_axis = -1 - len(cast(Spec, inputs[0]).shape)
+        shared = other_axes([batch_axis, *self.axes], [results[0], *inputs])
+        return [] if any(self.wanted) else shared
 
     def infer(self, *inputs: Spec | None) -> Inferred:
         arrays = cast(Sequence[Spec], inputs[:-1])

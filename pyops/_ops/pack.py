@@ -9,7 +9,7 @@ import numpy as np
 from pyops._core.invoke import Stage, Staged, invoke
 from pyops._core.libraries import Array, Namespace, Saved, Term
 from pyops._core.operands import Literal, Operand
-from pyops._core.primitive import Primitive
+from pyops._core.primitive import Primitive, SharedAxis, other_axes
 from pyops._core.signatures import like_values, like_x
 from pyops._core.spec import Spec, require_number
 from pyops._native.dtypes import BOOL, ElementType
@@ -83,7 +83,10 @@ def _pack(
     if total is None:
         # A length that is far too large has to be reported, not allocated.
         total = min(found, x.shape[0] * x.shape[1]) if len(x.shape) > 1 else 0
-    return Pack(as_extent(total, "total"), as_padded_side(side), bool(check)), (x, lengths.as_integers())
+    return Pack(as_extent(total, "total"), as_padded_side(side), bool(check)), (
+        x,
+        lengths.as_integers(),
+    )
 
 
 @like_values
@@ -194,6 +197,17 @@ class _Ragged(Primitive):
         return packed_options(self.side, self.check, self.mode, self.has_offsets, self.trims)
 
     @property
+    def checks_values(self) -> bool:
+        return self.check
+
+    def shared_axes(
+        self, results: Sequence[Spec | None], *inputs: Spec | None
+    ) -> Sequence[SharedAxis]:
+        specs = [results[0], inputs[0], None, *inputs[2:]]
+        ranks = [len(each.shape) for each in specs[:2] if each]
+        return other_axes(range(-max(ranks), 1 - min(ranks)), specs)
+
+    @property
     def lengths_name(self) -> str:
         return "offsets" if self.has_offsets else "lengths"
 
@@ -290,7 +304,9 @@ class Unpack(_Ragged):
             of_constant = xp.where(over_features(moved, grad.ndim), 0, grad)
         return of_values, None, of_constant
 
-    def decompose(self, xp: Namespace, values: Array, lengths: Array, constant: Term | None) -> Array:
+    def decompose(
+        self, xp: Namespace, values: Array, lengths: Array, constant: Term | None
+    ) -> Array:
         total, *features = values.shape
         fill = xp.astype(0 if constant is None else constant, xp.dtype(values))
         starts, ends = self.bounds(xp, lengths, self.extent, total)

@@ -7,7 +7,7 @@ from typing import Literal, overload
 from pyops._arguments import Integers, as_items, per_axis
 from pyops._arrays.kind import HostArray
 from pyops._core import operands
-from pyops._core.casts import as_dtype
+from pyops._core.casts import as_dtype, dtype_name
 from pyops._core.invoke import Stage, Staged, invoke
 from pyops._core.operands import Operand
 from pyops._core.options import is_plain, plain
@@ -181,7 +181,7 @@ def _pad_anew(
             raise TypeError(f"out must have {sum(wanted)} entries, each an array or None")
         given = iter(out)
         out = tuple([next(given) if each else None for each in wanted])
-    named = plain(dtype, "dtype")
+    named = plain(dtype_name(dtype), "dtype")
     arrays, common = castable_rows(rows, "arrays", constant, named, stream)
     fill = None if constant is None else as_constant(constant, mode)
     result = invoke(_pad_batch, (arrays, fill), (common, *options), out, stream)

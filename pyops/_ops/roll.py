@@ -11,7 +11,7 @@ from pyops._arguments import Integers, as_axis, as_count, as_items
 from pyops._core.invoke import Stage, Staged, invoke
 from pyops._core.libraries import Array, Blocks, Namespace, Saved, Term, along_axis
 from pyops._core.operands import Operand
-from pyops._core.primitive import Primitive
+from pyops._core.primitive import Primitive, SharedAxis, other_axes
 from pyops._core.signatures import like_x
 from pyops._core.spec import Spec, broadcasts_to, require_number
 from pyops._native.dtypes import INT64, ElementType
@@ -75,8 +75,10 @@ def _is_data(shift: object) -> bool:
         )
     if isinstance(shift, np.ndarray):
         return shift.ndim > 1
-    return hasattr(shift, "__array__") or hasattr(shift, "__dlpack__") or hasattr(
-        shift, "__cuda_array_interface__"
+    return (
+        hasattr(shift, "__array__")
+        or hasattr(shift, "__dlpack__")
+        or hasattr(shift, "__cuda_array_interface__")
     )
 
 
@@ -131,6 +133,15 @@ class Roll(Primitive):
     def columns(self) -> int:
         return 1 if self.flat else len(self.axes)
 
+    def shared_axes(
+        self, results: Sequence[Spec | None], x: Spec, shift: Spec | None
+    ) -> Sequence[SharedAxis]:
+        by_sample = shift is not None and shift.shape[:-1] == x.shape[:1]
+        return [
+            (axis, axis, 0 if by_sample and axis == 0 else None)
+            for axis, _ in other_axes(self.axes, [x, x])
+        ]
+
     def infer(self, x: Spec, shift: Spec | None) -> Spec:
         if shift is not None:
             require_number("shift", shift.dtype, "int")
@@ -139,7 +150,9 @@ class Roll(Primitive):
             if not broadcasts_to(shift.shape, full):
                 raise ValueError(f"shift has shape {shift.shape}; expected {full}")
             if by_sample and -len(x.shape) in self.axes:
-                raise ValueError("axis 0 holds the samples, and cannot be rolled by a shift for each")
+                raise ValueError(
+                    "axis 0 holds the samples, and cannot be rolled by a shift for each"
+                )
         return x
 
     def read_as(self, x: Spec, shift: Spec | None) -> Sequence[ElementType | None]:
@@ -150,7 +163,9 @@ class Roll(Primitive):
         shifts = None if self.shifts is None else struct.pack(f"{self.columns}q", *self.shifts)
         return pack("roll", x, shift, out, axes, self.flat, self.backwards, shifts)
 
-    def vjp(self, xp: Namespace, grad: Array, x: Saved, shift: Saved | None) -> Sequence[Array | None]:
+    def vjp(
+        self, xp: Namespace, grad: Array, x: Saved, shift: Saved | None
+    ) -> Sequence[Array | None]:
         back = replace(self, backwards=not self.backwards)
         return xp.bind(back, grad, None if shift is None else shift.value), None
 
@@ -202,7 +217,11 @@ class Roll(Primitive):
 
     def _numbers(self, shift: object) -> list[int]:
         """The shift of each column, where all samples share them."""
-        given = np.broadcast_to(np.asarray(shift), self.columns).tolist() if self.shifts is None else self.shifts
+        given = (
+            np.broadcast_to(np.asarray(shift), self.columns).tolist()
+            if self.shifts is None
+            else self.shifts
+        )
         return [-each if self.backwards else each for each in given]
 
 

@@ -1,18 +1,26 @@
 """`sequence_mask`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import SupportsIndex
 
 from pyops._core.invoke import Stage, Staged, invoke
 from pyops._core.libraries import Array, Namespace
 from pyops._core.operands import Operand
-from pyops._core.primitive import Primitive
+from pyops._core.primitive import Primitive, SharedAxis
 from pyops._core.signatures import like_lengths
 from pyops._core.spec import Spec, require_number
 from pyops._native.dtypes import BOOL
 from pyops._native.layout import Layout
 from pyops._native.records import pack
-from pyops._ops.lengths import PaddedSide, as_extent, as_padded_side, clamped, on_host, packed_options
+from pyops._ops.lengths import (
+    PaddedSide,
+    as_extent,
+    as_padded_side,
+    clamped,
+    on_host,
+    packed_options,
+)
 
 
 @like_lengths
@@ -71,6 +79,13 @@ class SequenceMask(Primitive):
     name = "sequence_mask"
     inputs = ("lengths",)
     differentiable = 0
+
+    @property
+    def checks_values(self) -> bool:
+        return self.waits
+
+    def shared_axes(self, results: Sequence[Spec | None], lengths: Spec) -> Sequence[SharedAxis]:
+        return [(k, k) for k, extent in enumerate(lengths.shape) if extent > 1]
 
     def infer(self, lengths: Spec) -> Spec:
         require_number("lengths", lengths.dtype, "int")

@@ -133,7 +133,9 @@ def _check_derivatives(case, samples, order):
 
         if moving:
             functions.append(function if order == 1 else gradient)
-            points.append([_smooth((v := values_of(sample)[n]).shape, v.dtype, rng) for n in moving])
+            points.append(
+                [_smooth((v := values_of(sample)[n]).shape, v.dtype, rng) for n in moving]
+            )
 
     def derivatives(function, point, tangents, weights):
         steps = [

@@ -171,7 +171,9 @@ def test_a_mask_that_is_overwritten_before_the_gradient_is_taken():
 
 
 def test_beside_other_arrays_of_its_device(place):
-    put, get = (np.array, np.asarray) if place == "cpu" else (pyops.cuda.to_device, lambda a: a.numpy())
+    put, get = (
+        (np.array, np.asarray) if place == "cpu" else (pyops.cuda.to_device, lambda a: a.numpy())
+    )
     x, y = jnp.asarray(X), np.asfortranarray(X + 1)
     expected = np.where(MASK, X, y)
     assert_same_bits(get(pyops.where(~jnp.asarray(MASK), put(y), x)), expected)

@@ -30,7 +30,9 @@ def put(array, mesh, *spec):
 def run(function, *arguments):
     """Return the result, and the kinds of traffic between devices that it took."""
     compiled = jax.jit(function).lower(*arguments).compile()
-    traffic = re.findall(r" (all-gather|all-to-all|all-reduce|collective-permute)", compiled.as_text())
+    traffic = re.findall(
+        r" (all-gather|all-to-all|all-reduce|collective-permute)", compiled.as_text()
+    )
     return compiled(*arguments), set(traffic)
 
 
@@ -123,7 +125,9 @@ def test_uneven_shards_raise_nothing():
     mesh = mesh_of(rows=4)
 
     def picked(x, index):
-        x, index = jax.lax.with_sharding_constraint((x[:5], index[:5]), jax.NamedSharding(mesh, P("rows")))
+        x, index = jax.lax.with_sharding_constraint(
+            (x[:5], index[:5]), jax.NamedSharding(mesh, P("rows"))
+        )
         return pyops.index_sample(x, index + 100)
 
     result, _ = run(picked, put(HOST.x, mesh, "rows"), put(HOST.index - 100, mesh, "rows"))

@@ -238,7 +238,9 @@ def flip_workload(row, machine):
 
     def indexed(xp, x, lengths):
         time, ends = _count(xp, shape[1], lengths), lengths[:, None]
-        return x[_count(xp, shape[0], lengths)[:, None], xp.where(time < ends, ends - 1 - time, time)]
+        return x[
+            _count(xp, shape[0], lengths)[:, None], xp.where(time < ends, ends - 1 - time, time)
+        ]
 
     def looped(x, lengths):
         result = np.empty_like(x)
@@ -277,11 +279,19 @@ CASES = [
         samples=pack_samples,
         errors=[
             (Sample(_X, _bad(1, -1), 4).from_values(), ValueError, "-1 at position 1 is negative"),
-            (Sample(_X, _bad(4, 1)).from_values(), ValueError, "4 at position 0 is more than the 3"),
+            (
+                Sample(_X, _bad(4, 1)).from_values(),
+                ValueError,
+                "4 at position 0 is more than the 3",
+            ),
             (Sample(_X, _bad(1, 2**62)).from_values(), ValueError, "position 1 is more than the 3"),
             (Sample(_X, _bad(3, 2), 4).from_values(), ValueError, "position 1 .* 4 cells of total"),
             (Sample(_X, _bad(0, 1), 0).from_values(), ValueError, "position 1 .* 0 cells of total"),
-            (Sample(_X, _bad(1, 1, 1), 4), ValueError, r"lengths has shape \(3,\); expected \(2,\)"),
+            (
+                Sample(_X, _bad(1, 1, 1), 4),
+                ValueError,
+                r"lengths has shape \(3,\); expected \(2,\)",
+            ),
             (Sample(_X, _X[:, 0], 4), TypeError, "lengths has dtype float32"),
             (Sample(_VALUES, _bad(1, 1), 4), ValueError, r"x has shape \(4,\); expected \(B, L"),
             (Sample(_X, _bad(1, 1), -1), ValueError, "total is negative: -1"),
@@ -302,7 +312,11 @@ CASES = [
         dtypes=MOVED_DTYPES,
         samples=unpack_samples,
         errors=[
-            (Sample(_VALUES, _bad(1, -1)).from_values(), ValueError, "-1 at position 1 is negative"),
+            (
+                Sample(_VALUES, _bad(1, -1)).from_values(),
+                ValueError,
+                "-1 at position 1 is negative",
+            ),
             (Sample(_VALUES, _bad(3, 2), 2).from_values(), ValueError, "1 .* the 4 packed values"),
             (Sample(_VALUES, _bad(2**62, 0)).from_values(), ValueError, "0 .* the 4 packed values"),
             (
@@ -317,7 +331,11 @@ CASES = [
             ),
             (Sample(_VALUES), TypeError, "either lengths or offsets"),
             (Sample(_VALUES, [1], offsets=[0, 1]), TypeError, "either lengths or offsets"),
-            (Sample(_VALUES, offsets=[]), ValueError, r"offsets has shape \(0,\); expected \(B \+ 1"),
+            (
+                Sample(_VALUES, offsets=[]),
+                ValueError,
+                r"offsets has shape \(0,\); expected \(B \+ 1",
+            ),
             (Sample(_VALUES, _bad([1]), 2), ValueError, r"lengths has shape \(1, 1\)"),
             (Sample(_VALUES[0, ...], _bad(1), 2), ValueError, r"values has shape \(\)"),
             (Sample(_VALUES, _bad(1), 2, "mean"), ValueError, "mode is 'mean'"),

@@ -73,7 +73,9 @@ def test_sums_of_where_grad(shape, device):
 )
 def test_where_of_mixed_dtypes(dtypes, device):
     a = random_arrays(SHAPES[0], "i1")
-    mask, x, y = (v.astype(d) for v, d in zip([a.mask * a.x, a.x, a.y], dtypes.split(), strict=True))
+    mask, x, y = (
+        v.astype(d) for v, d in zip([a.mask * a.x, a.x, a.y], dtypes.split(), strict=True)
+    )
     for given, row in itertools.product(["dense", "fortran"], [..., 0]):
         result = pyops.where(device.put(mask), device.put(x, given), device.put(y[row]))
         assert_same_bits(device.download(result), np.where(mask, x, y[row]))

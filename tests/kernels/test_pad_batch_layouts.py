@@ -21,7 +21,9 @@ BATCHES = {
 
 
 @pytest.mark.parametrize("shapes", BATCHES.values(), ids=BATCHES)
-@pytest.mark.parametrize(("own", "dtype"), [("u1", "u1"), ("f8", "f8"), ("u1", "f4"), (">i2", "i8")])
+@pytest.mark.parametrize(
+    ("own", "dtype"), [("u1", "u1"), ("f8", "f8"), ("u1", "f4"), (">i2", "i8")]
+)
 def test_values(shapes, own, dtype, device):
     rows = [random_bits(shape, own, seed) for seed, shape in enumerate(shapes)]
     for options in *({"mode": mode} for mode in MODES), {"constant": 7}:

@@ -83,7 +83,9 @@ def test_each_mode_and_its_gradient(shape, mode, side, device):
     lengths = np.abs(random_lengths(shape, wild=True))
     lengths[:3] = 1, 2, 3
     total, on_device = int(lengths.sum()) + 2, device.put(lengths)
-    sources = sequences.unpack_sources(sequences.starts_of(lengths, None, total), shape[1], mode, side)
+    sources = sequences.unpack_sources(
+        sequences.starts_of(lengths, None, total), shape[1], mode, side
+    )
     values = random_bits((total, *shape[2:]), "u2")
     expected = sequences.unpack_reference(values, lengths, shape[1], mode, side=side)
     arguments = device.put(values), on_device, shape[1], mode
@@ -107,7 +109,15 @@ def test_flip_and_mask(shape, dtype, lie, out_lie, side, wild, device):
         options = {"batch_axis": batch_axis, "check": not wild}
         expected = sequences.flip_reference(own, 1 - batch_axis, lengths=lengths, **options)
         arguments = device.put(own, lie), 1 - batch_axis
-        check(device, out_lie, expected, pyops.flip, *arguments, lengths=device.put(lengths), **options)
+        check(
+            device,
+            out_lie,
+            expected,
+            pyops.flip,
+            *arguments,
+            lengths=device.put(lengths),
+            **options,
+        )
     lengths = np.abs(lengths)
     expected = sequences.mask_reference(lengths, shape[1], side=side)
     check(device, out_lie, expected, pyops.sequence_mask, device.put(lengths), shape[1], side=side)

@@ -83,13 +83,15 @@ def test_a_double_is_rounded_once(device):
         x = np.tile([1 + step / 2 + 2**-40, 1 + 3 * step / 2 - 2**-40, -1e300], (50, 1))
         for given in ["dense", "offset by a byte"]:
             result = device.download(pyops.transpose(device.put(x, given), dtype=dtype))
-            assert (result.astype("f8").T == [1 + step, 1 + step, -np.inf]).all()
+            assert ([1 + step, 1 + step, -np.inf] == result.astype("f8").T).all()
 
 
 def test_any_byte_but_zero_is_cast_as_one(device):
     x = np.tile(np.uint8([0, 2, 128, 255]), (40, 1)).view("?")
     for dtype in ["u1", "i8", "f2"]:
-        assert (device.download(pyops.transpose(device.put(x), dtype=dtype)).T == [0, 1, 1, 1]).all()
+        assert (
+            device.download(pyops.transpose(device.put(x), dtype=dtype)).T == [0, 1, 1, 1]
+        ).all()
 
 
 @given(data=st.data())

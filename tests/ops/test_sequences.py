@@ -59,7 +59,11 @@ def test_unpack_is_pad_batch_of_the_samples(mode, side):
 def test_a_sliced_arrow_list_array():
     arrow = pytest.importorskip("pyarrow")
     rows = arrow.array([[1], [2, 3], [], [4, 5, 6], [7]])[1:4]
-    assert pyops.unpack(rows.values, offsets=rows.offsets).tolist() == [[2, 3, 0], [0] * 3, [4, 5, 6]]
+    assert pyops.unpack(rows.values, offsets=rows.offsets).tolist() == [
+        [2, 3, 0],
+        [0] * 3,
+        [4, 5, 6],
+    ]
 
 
 def test_a_refused_length_leaves_out_alone_and_the_next_call_works(device):

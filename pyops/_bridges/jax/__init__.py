@@ -89,7 +89,9 @@ class Eager(Bridge):
             each and Operand(each.name, each.value, self._borrowed(each, call.stream), each.place)
             for each in call.inputs
         ]
-        lead = leader([e for e in inputs if e and e.name == call.lead.name]) if is_ours else call.lead
+        lead = (
+            leader([e for e in inputs if e and e.name == call.lead.name]) if is_ours else call.lead
+        )
         found = Launch(Call(call.primitive, inputs, lead, call.out, call.stream)).run()
         results = found if isinstance(found, tuple) else (found,)
         return call.arranged(

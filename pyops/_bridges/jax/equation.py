@@ -88,7 +88,9 @@ def pyops(operation: Operation, *arrays: jax.Array) -> list[jax.Array]:
 
 def may_fail(operation: Operation, arrays: Sequence[object]) -> bool:
     """No index fits an empty axis, and on a CPU, where checks need no wait, kernels make more."""
-    devices = [d for each in arrays if isinstance(each, jax.Array) for d in each.sharding.device_set]
+    devices = [
+        d for each in arrays if isinstance(each, jax.Array) for d in each.sharding.device_set
+    ]
     return (
         operation.primitive.checks_values
         or any(0 in np.shape(each) for each in arrays)

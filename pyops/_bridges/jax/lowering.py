@@ -37,7 +37,11 @@ def _unpacked(array: jax.Array) -> jax.Array:
 
 
 def call_handler(
-    operation: Operation, platform: str, results: Sequence[Spec | None], *arrays: jax.Array, has_effect: bool = False
+    operation: Operation,
+    platform: str,
+    results: Sequence[Spec | None],
+    *arrays: jax.Array,
+    has_effect: bool = False,
 ) -> list[jax.Array]:
     """Compute those of `results` that are not None, from arrays on one device."""
     record = operation.record(results, arrays)
@@ -55,7 +59,9 @@ def call_handler(
     types = [jax.ShapeDtypeStruct(*each) for each in buffers]
     call = jax.ffi.ffi_call(_TARGET, types, has_side_effect=has_effect)
     found = []
-    for result, (_, dtype) in zip(call(*map(_unpacked, arrays), **attributes), wanted, strict=False):
+    for result, (_, dtype) in zip(
+        call(*map(_unpacked, arrays), **attributes), wanted, strict=False
+    ):
         bits = _packed_as(dtype)
         found.append(jax.lax.bitcast_convert_type(result.astype(bits), dtype) if bits else result)
     return found
