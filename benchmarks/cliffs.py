@@ -18,6 +18,11 @@ from benchmarks.workload import Function
 #: The most that a call should take, over the faster of its peers.
 TARGET = 1.25
 
+#: The same for a deterministic gradient on a GPU, whose peer uses atomics.
+DETERMINISTIC_TARGET = 3.0
+
+Shape = tuple[int, ...]
+
 
 class Cliff(NamedTuple):
     name: str
@@ -25,6 +30,7 @@ class Cliff(NamedTuple):
     ours: Function
     with_numpy: Function | None
     with_torch: Function | None
+    target: float = TARGET
 
 
 def _pad_grad(name: str, grad: object, mode: str) -> Cliff:
@@ -111,6 +117,47 @@ def casts(machine: Machine, n: int) -> Iterator[Cliff]:
         yield Cliff("`abs` of big-endian float32", [x.astype(">f4")], pyops.abs, np.abs, None)
 
 
+def _picks(machine: Machine, name: str, shape: Shape, picks: Shape, axis: int) -> Iterator[Cliff]:
+    import torch
+
+    x, index = machine.random(shape, "float32"), machine.indices(picks, shape[axis])
+    full = (*shape[:axis], picks[axis], *shape[axis + 1 :])
+    yield Cliff(
+        f"`index_sample` of {name}",
+        [x, index],
+        partial(pyops.index_sample, axis=axis, mode="fill"),
+        lambda x, index: np.take_along_axis(x, index, axis),
+        lambda x, index: torch.gather(x, axis, index.expand(full)),
+    )
+    # Small integers, whose sums are the same in any order.
+    grad = machine.xp.round(machine.random(full, "float32") * 4)
+    for deterministic in [True, False] if machine.on_cuda else [True]:
+        yield Cliff(
+            "its gradient" + ", `deterministic=False`" * (not deterministic),
+            [grad, index],
+            partial(
+                pyops.index_sample_grad,
+                x_shape=shape,
+                axis=axis,
+                mode="fill",
+                deterministic=deterministic,
+            ),
+            None,
+            lambda grad, index: grad.new_zeros(shape).scatter_add_(axis, index.expand(full), grad),
+            DETERMINISTIC_TARGET if deterministic and machine.on_cuda else TARGET,
+        )
+
+
+def rows(machine: Machine, n: int) -> Iterator[Cliff]:
+    scale = n * n // 2000**2
+    yield from _picks(machine, "rows of 50,000 by 256", (50_000, 256), (8192 * scale, 1), 0)
+    yield from _picks(machine, "512 of 1,024 tokens", (16, 1024, 256), (16, 512, 1), 1)
+    yield from _picks(machine, "rows of 20,000 by 16", (20_000, 16), (200_000 * scale, 1), 0)
+    yield from _picks(machine, "rows of 8 by 128", (8, 128), (32_768 * scale, 1), 0)
+    pixels = 4 * scale, 1, 256, 256
+    yield from _picks(machine, "one class of 21", (pixels[0], 21, *pixels[2:]), pixels, 1)
+
+
 def measure(cliff: Cliff, machine: Machine) -> dict[str, float]:
     """Return the seconds of pyops and of each peer, once all have given the same values."""
     import torch
@@ -142,17 +189,18 @@ def main() -> None:
     machine.round_seconds = 0.01 if machine.on_cuda else 0.03
     print(report.heading(machine.describe()), end="\n\n")
     print("| Call | pyops, µs | Faster peer | µs | Times as long |\n|---|--:|---|--:|--:|")
-    ratios = []
-    for kind in views, casts:
+    ratios, misses = [], 0
+    for kind in views, casts, rows:
         for cliff in kind(machine, 4000 if machine.on_cuda else 2000):
             if not fnmatch.fnmatch(cliff.name, arguments.pattern):
                 continue
             times = measure(cliff, machine)
             ours, peer = times.pop("pyops"), min(times, key=times.__getitem__)
             ratios.append(ours / times[peer])
+            misses += ratios[-1] > cliff.target
             cells = f"{ours * 1e6:.0f} | {peer} | {times[peer] * 1e6:.0f} | {ratios[-1]:.2f}"
             print(f"| {cliff.name} | {cells} |", flush=True)
-    print(f"\n{sum(ratio > TARGET for ratio in ratios)} of {len(ratios)} are above {TARGET}.")
+    print(f"\n{misses} of {len(ratios)} are above their targets.")
 
 
 if __name__ == "__main__":

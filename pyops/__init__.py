@@ -1,7 +1,7 @@
 """Array operators at the speed of a memory copy, on the CPU and on CUDA."""
 
 from pyops import _bridges, _threadpoolctl, cuda  # noqa: F401  # the bridges register themselves
-from pyops._config import get_num_threads, set_num_threads, show_config
+from pyops._config import empty_cache, get_num_threads, set_num_threads, show_config
 from pyops._native.library import VERSION as _VERSION
 from pyops._native.status import CudaError
 from pyops._ops.abs import abs, abs_grad
@@ -29,6 +29,7 @@ __all__ = [
     "crop",
     "crop_grad",
     "cuda",
+    "empty_cache",
     "fill_halo",
     "flip",
     "get_num_threads",

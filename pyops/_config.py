@@ -3,6 +3,7 @@
 import ctypes
 
 from pyops._arguments import as_integer
+from pyops._arrays import reuse
 from pyops._native import library
 from pyops._native.devices import device_name, required_device_count
 from pyops._native.status import CudaError, call, fetch
@@ -34,6 +35,20 @@ def set_num_threads(n: int) -> None:
 def get_num_threads() -> int:
     """Return the most threads that one CPU call uses. See `set_num_threads`."""
     return fetch(ctypes.c_int32, "pyops_get_num_threads")
+
+
+def empty_cache() -> None:
+    """Free the host memory that is kept for later results.
+
+    Results of 16 MiB or more reuse the memory of freed ones. For ndarrays and for tensors, each,
+    pyops keeps up to ``PYOPS_CACHE_MB`` MiB: by default 1/32 of what the process may use.
+
+    Examples
+    --------
+    >>> pyops.empty_cache()
+    """
+    for empty in reuse.EMPTIERS:
+        empty()
 
 
 def show_config() -> None:

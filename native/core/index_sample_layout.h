@@ -50,13 +50,14 @@ struct IndexRule {
 // null.
 constexpr int kBadFlagOperand = 4;
 
-// The operands are the result, the indices, slot 0 of x, and the fill value.
+// The operands are the result, slot 0 of x, the indices and the fill value.
 struct IndexSampleLayout {
-  enum { kOut, kIndex, kSource, kFill };
+  enum { kOut, kSource, kIndex, kFill };
 
   ElementwiseLayout cells;
   IndexRule rule;
   int64_t slot_stride;
+  int64_t row_cells;  // if above 1, each of `cells` begins a dense row that one index picks
 };
 
 // The gradient: a group is one row of slots in dx, with all the picks that add to it.
@@ -74,6 +75,7 @@ struct IndexSampleGradLayout {
   Walks dx;  // its "picks" are its slots
   Walks grad;
   Walks index;
+  int64_t row_cells;  // if above 1, each slot and each pick begins a dense row
 
   int64_t groups() const { return dx.groups.count; }
   int64_t picks() const { return grad.picks.count; }

@@ -17,6 +17,9 @@ namespace {
 
 static_assert(static_cast<int>(IndexMode::wrap) == PYOPS_INDEX_WRAP);
 
+// The gradient sorts its picks once for rows of this size or more.
+constexpr int64_t kLeastSummedRowBytes = 16;
+
 struct Options {
   int axis;
   IndexRule rule;
@@ -102,13 +105,12 @@ class IndexKernel final : public Kernel {
  public:
   // `kernel` is null if the result is empty.
   IndexKernel(KernelPointer kernel, bool checks_unused, const Options& options,
-              const ArrayLayout& index, int index_operand, int fill_operand)
+              const ArrayLayout& index, bool has_fill)
       : kernel_(std::move(kernel)),
         checks_unused_(checks_unused),
         options_(options),
         index_(index),
-        index_operand_(index_operand),
-        fill_operand_(fill_operand) {}
+        has_fill_(has_fill) {}
 
   int64_t scratch_size(bool on_cpu) const override {
     return kernel_ ? kernel_->scratch_size(on_cpu) : 0;
@@ -119,12 +121,12 @@ class IndexKernel final : public Kernel {
   }
 
   void run(char* const* given, const Context& context) const override {
-    if (checks_unused_) check_on_host(given[index_operand_], context);
+    if (checks_unused_) check_on_host(given[kIndex], context);
     if (!kernel_) return;
     alignas(16) char zeros[16] = {};
     int bad = 0;
     char* const operands[] = {given[0], given[1], given[2],
-                              fill_operand_ < 0 ? zeros : given[fill_operand_],
+                              has_fill_ ? given[3] : zeros,
                               reinterpret_cast<char*>(&bad)};
     if (context.on_cpu()) {
       kernel_->run(operands, context);
@@ -132,11 +134,13 @@ class IndexKernel final : public Kernel {
       bad = !cuda::run_indexed(*kernel_, options_.rule, operands, context);
     }
     if (!bad) return;
-    check_on_host(given[index_operand_], context);
+    check_on_host(given[kIndex], context);
     fail(Status::index, "an index was out of bounds, and has changed since");
   }
 
  private:
+  static constexpr int kIndex = 2;
+
   void check_on_host(const char* index, const Context& context) const {
     if (context.on_cpu()) return require_good_indices(options_, index_, index);
     if constexpr (cuda::kBuilt) {
@@ -151,8 +155,7 @@ class IndexKernel final : public Kernel {
   bool checks_unused_;
   Options options_;
   ArrayLayout index_;
-  int index_operand_;
-  int fill_operand_;
+  bool has_fill_;
 };
 
 // The kernels are fastest where a row's slots and its picks both lie together. If either do, the
@@ -178,44 +181,63 @@ KernelPointer indexed_kernel(Layout layout) {
       [](const auto& own) { return cuda::plan_indexed(own); });
 }
 
-// The layouts are those of out, index, x and perhaps the fill value. Elements move as words.
+// Takes out of the arrays the innermost axes along which one index picks a dense row, and returns
+// the cells of such a row.
+int64_t take_rows(ArrayLayout& slots, ArrayLayout& picked, ArrayLayout& index, int axis) {
+  int64_t cells = 1;
+  const AxisList order = picked.memory_order();
+  for (auto k = order.rbegin(); k != order.rend(); ++k) {
+    const int64_t bytes = cells * picked.dtype.size;
+    if (*k == axis || picked.shape[*k] == 1 || index.strides[*k] != 0 ||
+        picked.strides[*k] != bytes || slots.strides[*k] != bytes) {
+      continue;
+    }
+    cells *= picked.shape[*k];
+    for (ArrayLayout* array : {&slots, &picked, &index}) array->shape[*k] = 1, array->strides[*k] = 0;
+  }
+  return cells;
+}
+
+// The layouts are those of out, x, index and perhaps the fill value. Elements move as words.
 IndexSampleLayout index_sample_layout(const std::vector<ArrayLayout>& layouts,
                                       const Options& options) {
   const ArrayLayout& out = layouts[0];
   const DType word{Kind::opaque, false, out.dtype.alignment()};
   const int64_t words = out.dtype.size / word.size;
-  ArrayLayout rows = layouts[2].split(word, words);
+  ArrayLayout picked = out.split(word, words);
+  ArrayLayout rows = layouts[1].split(word, words);
+  ArrayLayout index = layouts[2].split(layouts[2].dtype, 1).broadcast(picked.shape);
   rows.shape[options.axis] = 1;
   const ArrayLayout fill =
       layouts.size() > 3 ? layouts[3].split(word, words) : ArrayLayout{word, {}, {}, true};
-  return {ElementwiseLayout(
-              {out.split(word, words), layouts[1].split(layouts[1].dtype, 1), rows, fill}),
-          options.rule, layouts[2].strides[options.axis]};
+  const int64_t row_cells = fill.by_value ? take_rows(rows, picked, index, options.axis) : 1;
+  return {ElementwiseLayout({picked, rows, index, fill}), options.rule,
+          layouts[1].strides[options.axis], row_cells};
 }
 
 PlanPointer plan_forward(const pyops_layout* x, const pyops_layout* index, const pyops_layout* fill,
                          const pyops_layout* out, const pyops_index_options* given) {
   const ArrayLayout result = checked_layout(out, "out");
   std::vector<Operand> operands{{"out", result, result.dtype, Operand::result},
-                                index_operand(index),
-                                {"x", checked_layout(x, "x"), result.dtype}};
+                                {"x", checked_layout(x, "x"), result.dtype},
+                                index_operand(index)};
   if (fill != nullptr) operands.push_back({"fill", checked_layout(fill, "fill"), result.dtype});
-  for (size_t k = 2; k < operands.size(); ++k) {
+  for (size_t k = 1; k < operands.size(); k += 2) {
     if (operands[k].layout.dtype == result.dtype) continue;
     fail(Status::type, operands[k].name, " has dtype ", operands[k].layout.dtype.name(),
          ", but out has ", result.dtype.name());
   }
   if (fill != nullptr && fill->rank > 0)
     fail(Status::value, "fill has rank ", fill->rank, "; expected 0");
-  const Options options = checked_options(given, operands[2], operands[1], operands[0]);
-  const bool checks = checks_unused(options, result, operands[1].layout, result);
+  const Options options = checked_options(given, operands[1], operands[2], operands[0]);
+  const bool checks = checks_unused(options, result, operands[2].layout, result);
   const auto make = [=](const std::vector<ArrayLayout>& staged) {
     return std::make_unique<IndexKernel>(
         checks ? nullptr : indexed_kernel(index_sample_layout(staged, options)), checks, options,
-        staged[1], 1, staged.size() > 3 ? 3 : -1);
+        staged[2], staged.size() > 3);
   };
   return std::make_unique<TypedPlan>("index_sample", operands, make, checks,
-                                     arrangement(options, operands[2], operands[1]));
+                                     arrangement(options, operands[1], operands[2]));
 }
 
 // The layouts are those of dx, grad and index. A complex number's parts are two groups.
@@ -223,8 +245,14 @@ IndexSampleGradLayout index_sample_grad_layout(const std::vector<ArrayLayout>& l
                                                const Options& options) {
   const DType real = layouts[0].dtype.real_part();
   const int parts = layouts[0].dtype.size / real.size;
-  const ArrayLayout dx = layouts[0].split(real, parts);
-  const ArrayLayout grad = layouts[1].split(real, parts);
+  ArrayLayout dx = layouts[0].split(real, parts);
+  ArrayLayout grad = layouts[1].split(real, parts);
+  ArrayLayout index = layouts[2].split(layouts[2].dtype, 1).broadcast(grad.shape);
+  ArrayLayout dx_rows = dx, grad_rows = grad, index_rows = index;
+  const int64_t row_cells = take_rows(dx_rows, grad_rows, index_rows, options.axis);
+  const bool has_rows = row_cells * real.size >= kLeastSummedRowBytes &&
+                        std::max(dx_rows.count(), grad_rows.count()) < INT32_MAX;
+  if (has_rows) dx = dx_rows, grad = grad_rows, index = index_rows;
   AxisList kept, summed;
   for (int k = 0; k < grad.rank(); ++k)
     (k == options.axis || dx.shape[k] == 1 ? summed : kept).push_back(k);
@@ -238,7 +266,8 @@ IndexSampleGradLayout index_sample_grad_layout(const std::vector<ArrayLayout>& l
           options.deterministic,
           walks(dx, {options.axis}),
           walks(grad, summed),
-          walks(layouts[2].split(layouts[2].dtype, 1).broadcast(grad.shape), summed)};
+          walks(index, summed),
+          has_rows ? row_cells : 1};
 }
 
 PlanPointer plan_gradient(const pyops_layout* grad, const pyops_layout* index,
@@ -258,7 +287,7 @@ PlanPointer plan_gradient(const pyops_layout* grad, const pyops_layout* index,
     const bool writes = staged[0].count() > 0;
     return std::make_unique<IndexKernel>(
         writes ? indexed_kernel(index_sample_grad_layout(staged, options)) : nullptr, checks,
-        options, staged[2], 2, -1);
+        options, staged[2], false);
   };
   return std::make_unique<TypedPlan>("index_sample_grad", operands, make, checks,
                                      arrangement(options, operands[0], operands[2]));

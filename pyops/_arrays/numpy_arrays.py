@@ -1,11 +1,13 @@
 """NumPy arrays."""
 
 import ctypes
+import math
 from collections.abc import Callable, Hashable
 from functools import partial
 
 import numpy as np
 
+from pyops._arrays import reuse
 from pyops._arrays.kind import HostArray, Kind, Memory
 from pyops._native.dtypes import dtype_signature, element_type
 from pyops._native.layout import Layout
@@ -51,8 +53,11 @@ class NumpyArrays(Kind[HostArray]):
         if dtype.numpy is None:
             raise TypeError(f"an ndarray of {dtype} needs the ml_dtypes package")
         if dtype.size and (len(shape) < 2 or layout.order() is None):
-            return partial(np.empty, shape, dtype.numpy)
-        return lambda: np.ndarray(shape, dtype.numpy, None, 0, strides)
+            allocate: Callable[[], object] = partial(np.empty, shape, dtype.numpy)
+        else:
+            allocate = partial(np.ndarray, shape, dtype.numpy, None, 0, strides)
+        is_large = reuse.is_kept(math.prod(shape) * dtype.size)
+        return partial(reuse.with_our_allocator, allocate) if is_large else allocate
 
     def on_host(self, array: HostArray) -> HostArray:
         return array

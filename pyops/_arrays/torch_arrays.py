@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from pyops._arrays import torch_internals as internals
-from pyops._arrays import torch_state
+from pyops._arrays import reuse, torch_reuse, torch_state
 from pyops._arrays.kind import HostArray, Kind, Memory, Promoted
 from pyops._native.devices import required_device_count
 from pyops._native.dtypes import DTYPE_CODES, ElementType, element_type, named_element_type
@@ -188,6 +188,9 @@ class TorchArrays(Kind[torch.Tensor]):
                 function("pyops_private_advise_huge_pages")(tensor.data_ptr(), nbytes)
             return tensor
 
+        if wants_huge_pages and reuse.is_kept(nbytes):
+            cells = layout.shape, layout.element_strides, torch_dtype(layout.dtype)
+            return partial(torch_reuse.allocated, allocate, nbytes, *cells)
         return allocate if stream is None else _on_stream(allocate, stream, device)
 
     def promote(self, operands: Sequence[Promoted]) -> ElementType:

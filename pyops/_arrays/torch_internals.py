@@ -91,6 +91,14 @@ class ConvolutionWidths:
         return widths
 
 
+_storage_use_count = _find("_C._storage_Use_Count")
+
+
+def storage_users(storage: torch.UntypedStorage) -> int:
+    """How many tensors hold a storage, and one for the Python object."""
+    return int(_storage_use_count(storage._cdata))
+
+
 # The helpers of torch.compile's own fast paths.
 TensorGuards = _find("_C._dynamo.guards.TensorGuards")
 empty_on_cpu = _find("_C._dynamo.guards._empty_strided_cpu")

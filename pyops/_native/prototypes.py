@@ -23,6 +23,10 @@ PROTOTYPES: dict[str, tuple[type | None, list[type] | None]] = {
     "pyops_private_cpu_isa": (_status, [_ptr]),
     "pyops_private_cuda_build": (c_char_p, []),
     "pyops_private_advise_huge_pages": (None, [_ptr, c_int64]),
+    "pyops_private_numpy_allocator": (_ptr, [c_int64, c_int64]),
+    "pyops_private_numpy_allocator_name": (_ptr, []),
+    "pyops_private_empty_cache": (None, []),
+    "pyops_private_memory_limit": (_status, [_ptr]),
     "pyops_private_pretend_large": (None, [_int]),
     # Only a build with CUDA has the rest.
     "pyops_private_cuda_current_device": (_status, [_ptr]),

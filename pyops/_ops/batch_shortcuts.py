@@ -6,12 +6,14 @@ they cannot do, so that it alone raises errors.
 """
 
 import functools
+import math
 import struct
 from collections.abc import Callable, Hashable, Sequence
 from marshal import dumps
 
 import numpy as np
 
+from pyops._arrays import reuse
 from pyops._arrays.batches import READERS, extremes, holds_floats, learn_reader, shape_reader
 from pyops._arrays.kind import Memory
 from pyops._arrays.kinds import kind_of
@@ -64,7 +66,7 @@ class _Shortcut:
         self.pack = struct.Struct(f"{2 + sum(wanted)}P{1 + rank}q{dtype.size}s").pack
 
     def allocate(self, shape: Shape, dtype: ElementType, stream: StreamRef | None) -> object:
-        if self.is_numpy:
+        if self.is_numpy and math.prod(shape) * dtype.size < reuse.LEAST_BYTES:
             return np.empty(shape, dtype.numpy)
         return self.like.kind.allocator(Layout.dense(shape, dtype), self.like, stream)()
 

@@ -6,8 +6,8 @@ from typing import overload
 from pyops._arguments import Integers, as_permutation, as_shape, per_axis
 from pyops._arrays.kind import HostArray
 from pyops._core.casts import as_dtype, dtype_name
-from pyops._core.invoke import Stage, Staged, invoke, readable
-from pyops._core.operands import Literal, Operand
+from pyops._core.invoke import Stage, Staged, described, invoke, readable
+from pyops._core.operands import Literal, Many, Operand
 from pyops._core.signatures import ArrayT, like_grad
 from pyops._native.dtypes import FLOAT32
 from pyops._ops.crop_primitives import Crop, CropGrad, CropList
@@ -135,7 +135,7 @@ def crop(
         constant = as_constant(constant, mode)
     if isinstance(x, (list, tuple)):
         start = readable(start, "start")
-        if len(getattr(start, "shape", ())) == 2:
+        if len(described(Many([start]), "start", stream)[0].shape) == 2:
             x = as_rows(x, "x", None, stream)
     operands = x, start, samples, flip, constant, mean, std
     options = shape, mode, axes, dtype_name(dtype), permute, check

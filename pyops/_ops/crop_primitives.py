@@ -202,8 +202,7 @@ class CropList(Crop):
             if 0 in shape:
                 source = (1, *shape)
                 self.require_cells(source, self.window_shape(source, (1, 0)), f"x[{k}]")
-        order = first.order and (0, *[axis + 1 for axis in first.order])
-        return Spec((len(sources), *first.shape), first.dtype, order or None)
+        return Spec((len(sources), *first.shape), first.dtype)
 
     def record(self, out: Layout, *inputs: _Field) -> bytes:  # type: ignore[override]
         words: list[int] = []

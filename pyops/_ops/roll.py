@@ -76,7 +76,8 @@ def _is_data(shift: object) -> bool:
     if isinstance(shift, np.ndarray):
         return shift.ndim > 1
     return (
-        hasattr(shift, "__array__")
+        isinstance(shift, memoryview)
+        or hasattr(shift, "__array__")
         or hasattr(shift, "__dlpack__")
         or hasattr(shift, "__cuda_array_interface__")
     )

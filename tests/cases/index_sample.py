@@ -17,6 +17,8 @@ SHAPES = [
     ((1, 7), (40, 3), 1),
     ((2, 1, 3, 7), (1, 4, 3, 2), 3),
     ((2, 1, 2, 5, 2, 1), (1, 3, 1, 2, 1, 3), 3),
+    ((3, 6, 8), (3, 9, 1), 1),
+    ((5, 2, 3), (7, 1, 1), 0),
     ((9,), (1,), 0),
     ((0, 4), (0, 2), 1),
     ((1, 4), (0, 2), 1),
@@ -33,7 +35,7 @@ def slots_of(index, n, mode, ignore_index):
     """Each index's place on an axis of n cells, or n where it has none."""
     index = np.asarray(index).astype("i8")
     outside = {"raise": n, "fill": n, "clip": np.clip(index, 0, n - 1), "wrap": index % max(n, 1)}
-    slots = np.where((-n <= index) & (index < n), index % max(n, 1), outside[mode])
+    slots = np.where((-n * (mode != "clip") <= index) & (index < n), index % max(n, 1), outside[mode])
     return np.where(index == ignore_index, n, slots)
 
 

@@ -338,14 +338,14 @@ CASES = [
             ),
             (Sample(_VALUES, _bad([1]), 2), ValueError, r"lengths has shape \(1, 1\)"),
             (Sample(_VALUES[0, ...], _bad(1), 2), ValueError, r"values has shape \(\)"),
-            (Sample(_VALUES, _bad(1), 2, "mean"), ValueError, "mode is 'mean'"),
+            (Sample(_VALUES, _bad(1), 2, "mean"), ValueError, "mode 'mean' is not supported"),
             (Sample(_VALUES, _bad(1), 2, multiple_of=0), ValueError, "multiple_of"),
             (Sample(_VALUES, _bad(1), 2, "constant", _X), ValueError, "does not broadcast"),
         ],
         keeps_order=False,
         calls={
             "unpack": lambda a, **k: pyops.unpack(
-                a.x, a.lengths % 2, 2, "edge", side="before", check=False, **k
+                a.x, a.lengths, 2, "edge", side="before", check=False, **k
             )
         },
         repeats_in=(),

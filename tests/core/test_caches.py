@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import pyops
-from pyops._native import dim_info
+from pyops._core import cache
+from pyops._native import plan
 from pyops._native.plan import CACHE_SIZE
-from pyops._ops import shortcuts
 from tests.support.data import assert_same_bits, random_bits
 
 
@@ -57,5 +57,5 @@ def test_caches_stay_bounded_under_threads():
 
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(pads_right, range(2 * CACHE_SIZE)))
-    assert len(shortcuts._shortcuts) <= CACHE_SIZE
-    assert dim_info._dims_plan.cache_info().currsize <= CACHE_SIZE
+    assert cache.size() <= CACHE_SIZE
+    assert plan._cached_plan.cache_info().currsize <= CACHE_SIZE

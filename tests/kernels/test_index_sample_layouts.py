@@ -79,6 +79,62 @@ def test_sums_have_the_same_bits_every_time(x_shape, shape, limit, device):
     np.testing.assert_allclose(dx, expected, atol=1e-4 * np.abs(expected).max())
 
 
+# Likewise, for rows that one index picks along axis 1.
+ROWS = {
+    "an embedding": ((1, 301, 64), (1, 999, 1), 301),
+    "tokens": ((5, 40, 24), (5, 17, 1), 40),
+    "one index for the batch": ((3, 40, 5, 8), (1, 17, 1, 1), 40),
+    "odd rows": ((2, 33, 11), (2, 2500, 1), 33),
+    "long rows": ((1, 4, 17_001), (1, 6, 1), 4),
+    "rows that share their sums": ((1, 9, 16), (4, 300, 1), 9),
+    "long runs": ((1, 50, 8), (1, 70_001, 1), 3),
+}
+each_rows = pytest.mark.parametrize(("x_shape", "shape", "limit"), ROWS.values(), ids=ROWS)
+
+
+@each_rows
+@pytest.mark.parametrize("dtype", ["u1", "f4", "c16", "S3"])
+@pytest.mark.parametrize("arrangement", ["dense", "offset by an element", "pitched"])
+def test_whole_rows(x_shape, shape, limit, dtype, arrangement, device):
+    x, index = random_bits(x_shape, dtype), random_indices(shape, limit, "i4")
+    index[:, ::5] = 10**9
+    options = {"mode": "fill", "fill_value": random_bits(1, dtype)[0]}
+    picked = pyops.index_sample(device.put(x, arrangement), device.put(index), 1, **options)
+    assert_same_bits(device.download(picked), reference(x, index, 1, **options))
+    with pytest.raises(IndexError, match="index 1000000000 at position"):
+        pyops.index_sample(device.put(x), device.put(index), 1)
+
+
+@each_rows
+@pytest.mark.parametrize(
+    ("dtype", "arrangement"), [("f2", "dense"), ("f4", "dense"), ("c8", "dense"), ("f8", "pitched")]
+)
+def test_sums_of_whole_rows(x_shape, shape, limit, dtype, arrangement, device):
+    index = random_indices(shape, limit)
+    index[:, ::97] = 10**9
+    grad = random_summands((max(shape[0], x_shape[0]), shape[1], *x_shape[2:]), dtype)
+    expected = grad_reference(grad, index, x_shape, 1, mode="fill")
+    inputs = device.put(grad), device.put(index), x_shape, 1
+    for deterministic in True, False:
+        out = device.place(random_bits(x_shape, dtype), arrangement)
+        pyops.index_sample_grad(*inputs, mode="fill", deterministic=deterministic, out=out.array)
+        assert_same_values(out.read(), expected)
+    with pytest.raises(IndexError, match="index 1000000000 at position"):
+        pyops.index_sample_grad(*inputs)
+    noisy = device.put(random_numbers(grad.shape, dtype))
+    assert_repeatable(
+        lambda: device.download(pyops.index_sample_grad(noisy, *inputs[1:], mode="fill"))
+    )
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4"])
+def test_one_class_for_each_pixel(dtype, device):
+    x_shape, shape = (3, 21, 17, 19), (3, 1, 17, 19)
+    grad, index = random_summands(shape, dtype), random_indices(shape, 21)
+    dx = pyops.index_sample_grad(device.put(grad), device.put(index), x_shape, 1)
+    assert_same_values(device.download(dx), grad_reference(grad, index, x_shape, 1))
+
+
 def test_few_slots_for_a_whole_warp(device):
     shape, x_shape = (4099, 3075), (4099, 37)
     grad, index = random_summands(shape, "f4"), random_indices(shape, 37)

@@ -24,4 +24,26 @@ struct SlotRange {
 PYOPS_DECLARE_KERNEL(bool scatter_slots(const IndexSampleGradLayout& layout, char* const* operands,
                                         SlotRange range, void* sums, bool streams))
 
+// The same cells of some consecutive rows, of the result or of dx.
+struct RowRange {
+  int64_t begin;
+  int64_t end;
+  int64_t first_cell;
+  int64_t cells;
+};
+
+PYOPS_DECLARE_KERNEL(bool gather_rows(const IndexSampleLayout& layout, char* const* operands,
+                                      RowRange range, bool streams))
+
+// Row k of dx sums the rows of the incoming gradient at offsets[starts[k]] to offsets[starts[k + 1]].
+struct PickOrder {
+  std::vector<int64_t> starts;
+  std::vector<int64_t> offsets;
+};
+
+PYOPS_DECLARE_KERNEL(bool sort_picks(const IndexSampleGradLayout& layout, char* const* operands,
+                                     PickOrder& order))
+PYOPS_DECLARE_KERNEL(void sum_rows(const IndexSampleGradLayout& layout, char* const* operands,
+                                   const PickOrder& order, RowRange range, bool streams))
+
 }  // namespace pyops::cpu

@@ -252,6 +252,22 @@ bool sum_far(const IndexRule rule, Picks<T, Index>& source, SlotRange range, Com
   return good;
 }
 
+// Where it is the groups that lie together in dx, as pixels do beside their classes.
+template <class T>
+void write_across_groups(const IndexSampleGradLayout& layout, char* dx, SlotRange range,
+                         const Computed<T>* sums) {
+  Cursor group(layout.dx.groups, range.group);
+  for (int64_t done = 0, run; done < range.groups; done += run, group.advance(run)) {
+    run = std::min(range.groups - done, group.run());
+    for (int64_t slot = 0; slot < range.slots; ++slot) {
+      T* const cells = reinterpret_cast<T*>(dx + group.offset() + slot * layout.dx.picks.steps[0].stride);
+      const Computed<T>* const own = sums + done * range.slots + slot;
+      prefetch(cells + run, 0, run * sizeof(T));
+      for (int64_t k = 0; k < run; ++k) cells[k] = number_cast<T>(own[k * range.slots]);
+    }
+  }
+}
+
 template <class T, class Index>
 bool scatter_as(const IndexSampleGradLayout& layout, char* const* operands, SlotRange range,
                 void* buffer, bool streams) {
@@ -272,6 +288,10 @@ bool scatter_as(const IndexSampleGradLayout& layout, char* const* operands, Slot
                                               : sum_near(rule, picks, range.groups, sums, !buffer));
 
   if (buffer == nullptr) return good;
+  if (range.groups > 1 && layout.dx.groups.steps[0].stride == sizeof(T)) {
+    write_across_groups<T>(layout, operands[0], range, sums);
+    return good;
+  }
   constexpr int64_t kCells = kStreamPieceBytes / sizeof(T);
   ChunkWriter<T, Sum, kCells> dx(layout.dx.all, operands[0], first_slot, streams);
   for (int64_t done = 0; done < slot_count; done += kCells) {

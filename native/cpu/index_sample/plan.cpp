@@ -14,8 +14,49 @@ namespace {
 const KernelName kDirect{Device::cpu, "index_sample.direct"};
 const KernelName kGradNear{Device::cpu, "index_sample.grad_near"};
 const KernelName kGradFar{Device::cpu, "index_sample.grad_far"};
+const KernelName kRows{Device::cpu, "index_sample.rows"};
+const KernelName kGradRows{Device::cpu, "index_sample.grad_rows"};
+
+// Calls body(range, streams) for all of a result's rows, in pieces of up to `most` cells.
+template <class Body>
+void for_row_pieces(const Walk& rows, const char* result, int64_t row_cells, int64_t cell_bytes,
+                    int64_t most, int64_t work_bytes, const Body& body) {
+  const int64_t count = rows.count, row_bytes = row_cells * cell_bytes;
+  const bool streams = rows.is_dense(row_bytes) && worth_streaming(rows, result, row_bytes);
+  parallel_for(count * divide_up(row_cells, most), work_bytes, [&](int64_t begin, int64_t end) {
+    for (int64_t stop; begin < end; begin = stop) {
+      const int64_t piece = begin / count, first = piece * count;
+      stop = std::min(end, first + count);
+      body(RowRange{begin - first, stop - first, piece * most, std::min(most, row_cells - piece * most)},
+           streams);
+    }
+  });
+}
 
 // Each returns false if it met a bad index.
+bool run_rows(const IndexSampleLayout& layout, char* const* operands) {
+  const auto kernel = PYOPS_ACTIVE_KERNEL(gather_rows);
+  const ElementwiseLayout::Operand& out = layout.cells.operands[layout.kOut];
+  const int64_t bytes = layout.cells.count * (layout.row_cells * out.size + layout.rule.size);
+  std::atomic<bool> good{true};
+  for_row_pieces(out.walk, operands[layout.kOut], layout.row_cells, out.size, kCopiedRowCells, bytes,
+                 [&](RowRange range, bool streams) {
+                   if (!kernel(layout, operands, range, streams)) good = false;
+                 });
+  return good;
+}
+
+bool run_rows(const IndexSampleGradLayout& layout, char* const* operands) {
+  PickOrder order;
+  const bool good = PYOPS_ACTIVE_KERNEL(sort_picks)(layout, operands, order);
+  const auto kernel = PYOPS_ACTIVE_KERNEL(sum_rows);
+  const int64_t rows = layout.dx.all.count + layout.grad.all.count;
+  for_row_pieces(layout.dx.all, operands[0], layout.row_cells, layout.dtype.size, kSummedRowCells,
+                 rows * layout.row_cells * layout.dtype.size,
+                 [&](RowRange range, bool streams) { kernel(layout, operands, order, range, streams); });
+  return good;
+}
+
 bool run_indexed(const IndexSampleLayout& layout, char* const* operands) {
   const auto kernel = PYOPS_ACTIVE_KERNEL(gather_cells);
   const int64_t count = layout.cells.count;
@@ -61,17 +102,19 @@ template <class Layout>
 KernelPointer flagging_kernel(const KernelName& name, const Layout& layout) {
   return named_kernel(name, [layout](char* const* operands, const Context&) {
     int* const bad = reinterpret_cast<int*>(operands[kBadFlagOperand]);
-    if (!run_indexed(layout, operands) && bad != nullptr) *bad = 1;
+    const bool good = layout.row_cells > 1 ? run_rows(layout, operands) : run_indexed(layout, operands);
+    if (!good && bad != nullptr) *bad = 1;
   });
 }
 
 }  // namespace
 
 KernelPointer plan_indexed(const IndexSampleLayout& layout) {
-  return flagging_kernel(kDirect, layout);
+  return flagging_kernel(layout.row_cells > 1 ? kRows : kDirect, layout);
 }
 
 KernelPointer plan_indexed(const IndexSampleGradLayout& layout) {
+  if (layout.row_cells > 1) return flagging_kernel(kGradRows, layout);
   return flagging_kernel(layout.rule.extent > kNearSlots ? kGradFar : kGradNear, layout);
 }
 

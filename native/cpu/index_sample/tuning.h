@@ -21,4 +21,11 @@ constexpr int64_t kSlotsPerBatch = 4 << 10;
 constexpr int64_t kNearSlots = 256 << 10;
 constexpr int kSlotsAhead = 32;
 
+// Whole rows are copied, and summed, in pieces of these sizes.
+constexpr int64_t kCopiedRowCells = 16 << 10;
+constexpr int64_t kSummedRowCells = 1 << 10;
+
+// A shorter row has too few whole cache lines to stream.
+constexpr int64_t kLeastStreamedRowBytes = 256;
+
 }  // namespace pyops::cpu

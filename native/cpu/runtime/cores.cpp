@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -75,6 +76,24 @@ std::optional<int> quota_of(const std::string& group, bool is_unified) {
   return std::min<int64_t>((quota - 1) / period + 1, CPU_SETSIZE);
 }
 
+// Calls visit(folder, is_unified) for the process's control group, and for every group above it.
+template <class Visit>
+void for_each_group(const std::string& root, const std::string& controller, Visit visit) {
+  std::ifstream lines(root + "/proc/self/cgroup");
+  for (std::string number, controllers, path; std::getline(lines, number, ':') &&
+                                              std::getline(lines, controllers, ':') &&
+                                              std::getline(lines, path);) {
+    const bool is_unified = controllers.empty();
+    if (!is_unified && ("," + controllers + ",").find("," + controller + ",") == path.npos) continue;
+    // A container often sees only the top, which is then its own.
+    const std::string top = root + "/sys/fs/cgroup" + (is_unified ? "" : "/" + controller);
+    for (size_t end = path.size(); end != path.npos; end = path.rfind('/')) {
+      path.resize(end);
+      visit(top + path, is_unified);
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<int> process_cores() {
@@ -100,20 +119,21 @@ void run_on(const std::vector<int>& cores) {
 
 std::optional<int> quota_in_cores(const std::string& root) {
   std::optional<int> least;
-  std::ifstream lines(root + "/proc/self/cgroup");
-  for (std::string number, controllers, path; std::getline(lines, number, ':') &&
-                                              std::getline(lines, controllers, ':') &&
-                                              std::getline(lines, path);) {
-    const bool is_unified = controllers.empty();
-    if (!is_unified && ("," + controllers + ",").find(",cpu,") == path.npos) continue;
-    // Every group above counts too. A container often sees only the top, which is then its own.
-    const std::string top = root + (is_unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu");
-    for (size_t end = path.size(); end != path.npos; end = path.rfind('/')) {
-      path.resize(end);
-      const std::optional<int> quota = quota_of(top + path, is_unified);
-      if (quota && (!least || *quota < *least)) least = quota;
-    }
-  }
+  for_each_group(root, "cpu", [&](const std::string& group, bool is_unified) {
+    const std::optional<int> quota = quota_of(group, is_unified);
+    if (quota && (!least || *quota < *least)) least = quota;
+  });
+  return least;
+}
+
+int64_t memory_limit(const std::string& root) {
+  uint64_t least = uint64_t{1} * sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  if (rlimit limit; getrlimit(RLIMIT_AS, &limit) == 0) least = std::min<uint64_t>(least, limit.rlim_cur);
+  for_each_group(root, "memory", [&](const std::string& group, bool is_unified) {
+    uint64_t bytes = 0;  // which the word "max" leaves
+    std::ifstream(group + (is_unified ? "/memory.max" : "/memory.limit_in_bytes")) >> bytes;
+    if (bytes > 0) least = std::min(least, bytes);
+  });
   return least;
 }
 

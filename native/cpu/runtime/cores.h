@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,5 +17,8 @@ void run_on(const std::vector<int>& cores);
 // The cores' worth of time that the process's control groups allow, rounded up. Tests put a folder
 // of their own in front of /proc and /sys.
 std::optional<int> quota_in_cores(const std::string& root = "");
+
+// The bytes that the machine, the process's control groups and its limit on addresses allow.
+int64_t memory_limit(const std::string& root = "");
 
 }  // namespace pyops::cpu

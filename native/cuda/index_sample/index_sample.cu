@@ -194,6 +194,7 @@ class SampleLauncher final : public Kernel {
 }  // namespace
 
 KernelPointer plan_indexed(const IndexSampleLayout& layout) {
+  if (layout.row_cells > 1) return plan_rows(layout);
   const int rank = layout.cells.axes.size();
   if (rank > 4 || layout.cells.count > INT32_MAX || !layout.cells.operands[L::kFill].by_value) {
     return std::make_unique<SampleLauncher<uint64_t, 64>>(layout);

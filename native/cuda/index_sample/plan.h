@@ -8,6 +8,10 @@ namespace pyops::cuda {
 KernelPointer plan_indexed(const IndexSampleLayout& layout);
 KernelPointer plan_indexed(const IndexSampleGradLayout& layout);
 
+// For those whose row_cells is above 1.
+KernelPointer plan_rows(const IndexSampleLayout& layout);
+KernelPointer plan_rows(const IndexSampleGradLayout& layout);
+
 // Returns false if there was a bad index. It waits for the stream only if the rule allows one.
 bool run_indexed(const Kernel& kernel, const IndexRule& rule, char* const* operands,
                  const Context& context);

@@ -1,0 +1,155 @@
+// index_sample and its gradient where one index picks a whole row.
+
+#include "cpu/index_sample/index_sample.h"
+#include "cpu/index_sample/tuning.h"
+#include "cpu/runtime/chunks.h"
+
+namespace pyops::cpu::PYOPS_ISA {
+namespace {
+
+// How many rows ahead to ask for, and how much of each.
+struct Lookahead {
+  int64_t rows;
+  int64_t bytes;
+
+  explicit Lookahead(int64_t row_bytes)
+      : rows(divide_up(kPrefetchBytes, std::max<int64_t>(row_bytes, 2 * kCacheLineBytes))),
+        bytes(std::min<int64_t>(row_bytes, kPrefetchBytes)) {}
+};
+
+template <class Index>
+bool gather_rows_as(const IndexSampleLayout& layout, char* const* operands, RowRange range,
+                    bool streams) {
+  const auto walk = [&](int k) -> const Walk& { return layout.cells.operands[k].walk; };
+  ChunkReader<Index, int64_t> index(walk(layout.kIndex), operands[layout.kIndex], range.begin, 0);
+  Cursor source(walk(layout.kSource), range.begin);
+  Cursor target(walk(layout.kOut), range.begin);
+  const int64_t size = layout.cells.operands[layout.kOut].size;
+  const int64_t bytes = range.cells * size;
+  const char* const x = operands[layout.kSource] + range.first_cell * size;
+  char* const out = operands[layout.kOut] + range.first_cell * size;
+  const IndexRule rule = layout.rule;
+  const Lookahead ahead(bytes);
+  streams &= bytes >= kLeastStreamedRowBytes;
+  Streamer streamer;
+  bool good = true;
+  for (int64_t start = range.begin; start < range.end; start += kChunkCells) {
+    const int64_t count = std::min(range.end - start, kChunkCells);
+    const int64_t* const indices = index.read(count);
+    const char* rows[kChunkCells];
+    for (int64_t k = 0; k < count; ++k, source.advance(1)) {
+      const int64_t slot = rule.slot_of(indices[k]);
+      good &= slot != IndexRule::kBad;
+      rows[k] = slot >= 0 ? x + source.offset() + slot * layout.slot_stride : nullptr;
+      if (k < ahead.rows) prefetch(rows[k], 0, ahead.bytes);
+    }
+    for (int64_t k = 0; k < count; ++k, target.advance(1)) {
+      if (k + ahead.rows < count) prefetch(rows[k + ahead.rows], 0, ahead.bytes);
+      char* const to = out + target.offset();
+      if (rows[k] == nullptr) {
+        copy_few_bytes(to, operands[layout.kFill], size);
+        repeat_start(to, size, bytes);
+      } else if (streams) {
+        streamer.seek(to);
+        streamer.copy(rows[k], bytes);
+      } else {
+        copy_bytes(to, rows[k], bytes);
+      }
+    }
+  }
+  return good;
+}
+
+template <class Index>
+bool sort_picks_as(const IndexSampleGradLayout& layout, char* const* operands, PickOrder& order) {
+  const IndexRule rule = layout.rule;
+  const int64_t picks = layout.picks();
+  bool good = true;
+  // Calls take(row of dx) for each pick in turn, with -1 for one that adds nothing.
+  const auto for_picks = [&](auto take) {
+    ChunkReader<Index, int64_t> index(layout.index.all, operands[2], 0, 0);
+    for (int64_t group = 0; group < layout.groups(); ++group) {
+      for (int64_t done = 0; done < picks; done += kChunkCells) {
+        const int64_t count = std::min(picks - done, kChunkCells);
+        const int64_t* const indices = index.read(count);
+        for (int64_t k = 0; k < count; ++k) {
+          const int64_t slot = rule.slot_of(indices[k]);
+          good &= slot != IndexRule::kBad;
+          take(slot < 0 ? -1 : group * rule.extent + slot);
+        }
+      }
+    }
+  };
+  // A counting sort. Each row's entry is one place late until its picks have been placed.
+  std::vector<int64_t>& starts = order.starts;
+  starts.assign(layout.dx.all.count + 2, 0);
+  for_picks([&](int64_t row) { starts[row + 2] += row >= 0; });
+  for (size_t k = 2; k < starts.size(); ++k) starts[k] += starts[k - 1];
+  const int64_t total = starts.back();
+  order.offsets.assign(total, 0);
+  Cursor grad(layout.grad.all, 0);
+  for_picks([&](int64_t row) {
+    // Another thread of the caller's may have changed the indices since they were counted.
+    if (row >= 0 && starts[row + 1] < total) order.offsets[starts[row + 1]++] = grad.offset();
+    grad.advance(1);
+  });
+  return good;
+}
+
+template <class T>
+void sum_rows_as(const IndexSampleGradLayout& layout, char* const* operands, const PickOrder& order,
+                 RowRange range, bool streams) {
+  using Sum = Computed<T>;
+  const char* const grad = operands[1] + range.first_cell * sizeof(T);
+  const int64_t cells = range.cells, bytes = cells * sizeof(T);
+  const int64_t* const offsets = order.offsets.data();
+  const int64_t total = order.offsets.size();
+  const Lookahead ahead(bytes);
+  streams &= bytes >= kLeastStreamedRowBytes;
+  Streamer streamer;
+  Cursor target(layout.dx.all, range.begin);
+  alignas(kCacheLineBytes) Sum sums[kSummedRowCells], widened[kSummedRowCells];
+  for (int64_t row = range.begin; row < range.end; ++row, target.advance(1)) {
+    std::fill_n(sums, cells, Sum{0});
+    for (int64_t at = order.starts[row]; at < order.starts[row + 1]; ++at) {
+      if (at + ahead.rows < total) prefetch(grad, offsets[at + ahead.rows], ahead.bytes);
+      const Sum* terms = reinterpret_cast<const Sum*>(grad + offsets[at]);
+      if constexpr (!std::is_same_v<T, Sum>) {
+        cast_cells(widened, reinterpret_cast<const T*>(grad + offsets[at]), cells);
+        terms = widened;
+      }
+      for (int64_t k = 0; k < cells; ++k) sums[k] += terms[k];
+    }
+    char* const to = operands[0] + range.first_cell * sizeof(T) + target.offset();
+    if constexpr (!std::is_same_v<T, Sum>) {
+      cast_cells(reinterpret_cast<T*>(to), sums, cells);
+    } else if (streams) {
+      streamer.seek(to);
+      streamer.copy(reinterpret_cast<const char*>(sums), bytes);
+    } else {
+      std::copy_n(sums, cells, reinterpret_cast<T*>(to));
+    }
+  }
+}
+
+}  // namespace
+
+bool gather_rows(const IndexSampleLayout& layout, char* const* operands, RowRange range,
+                 bool streams) {
+  return (layout.rule.size == 4 ? gather_rows_as<int32_t>
+                                : gather_rows_as<int64_t>)(layout, operands, range, streams);
+}
+
+bool sort_picks(const IndexSampleGradLayout& layout, char* const* operands, PickOrder& order) {
+  return (layout.rule.size == 4 ? sort_picks_as<int32_t> : sort_picks_as<int64_t>)(layout, operands,
+                                                                                   order);
+}
+
+void sum_rows(const IndexSampleGradLayout& layout, char* const* operands, const PickOrder& order,
+              RowRange range, bool streams) {
+  visit_float(layout.dtype, [&](auto tag) {
+    sum_rows_as<typename decltype(tag)::type>(layout, operands, order, range, streams);
+  });
+}
+
+}  // namespace pyops::cpu::PYOPS_ISA
