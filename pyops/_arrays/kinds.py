@@ -52,7 +52,7 @@ def _library_kind(value: object) -> AnyKind | None:
 
 
 def _is_producer(value: object) -> bool:
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray) or is_instance(value, "torch.fx", "Proxy"):
         return False
     # A wrapper with units may pass on any attribute of its array, so only its own type counts.
     holder = type(value) if has_own_meaning(value) else value

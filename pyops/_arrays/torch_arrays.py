@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 import torch
 
-from pyops._arrays import torch_internals as internals
 from pyops._arrays import reuse, torch_reuse, torch_state
+from pyops._arrays import torch_internals as internals
 from pyops._arrays.kind import HostArray, Kind, Memory, Promoted
 from pyops._native.devices import required_device_count
 from pyops._native.dtypes import DTYPE_CODES, ElementType, element_type, named_element_type

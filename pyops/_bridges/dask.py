@@ -86,7 +86,6 @@ class _Blocks:
             da.map_blocks(
                 partial(_apply, primitive, scalars, k if len(specs) > 1 else None),
                 *lazy,
-                token=primitive.name,
                 chunks=tuple(chunks),
                 drop_axis=dropped or None,
                 meta=da.utils.meta_from_array(lazy[-1], len(shape), spec.dtype.numpy),

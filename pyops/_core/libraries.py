@@ -74,7 +74,7 @@ class Binder(Protocol):
 
 
 class Namespace(Binder, Protocol):
-    """Its functions are the array API's, but for the first two."""
+    """Its functions are the array API's, but for the first three."""
 
     def bind_all(self, primitive: Operator, *inputs: Term | None) -> Results:
         """Apply any Primitive."""
@@ -83,6 +83,9 @@ class Namespace(Binder, Protocol):
         self, linear: Callable[[Array], Sequence[Array]], like: Array, values: Sequence[Array]
     ) -> Array:
         """Apply to `values` the transpose of a linear function of arrays such as `like`."""
+
+    def sum_at(self, indices: Array, terms: Array, length: int) -> Array:
+        """Return for each number below `length` the sum of the terms that have it as their index."""
 
     def dtype(self, x: Array) -> ElementType: ...
     def astype(self, x: Term, dtype: ElementType) -> Array: ...

@@ -60,6 +60,8 @@ def _plain_dict(mapping: Mapping[object, object]) -> object:
 def _from_numpy(array: HostArray) -> object:
     if array.dtype.char in _EXACT:
         return array.tolist()
+    if array.dtype.hasobject and any(isinstance(each, (tuple, list)) for each in array.flat):
+        return array  # a ragged one, which no option can be
     return plain_all([array[()]])[0] if array.ndim == 0 else _plain_list(np.asarray(array))
 
 

@@ -14,6 +14,7 @@ from pyops._native.layout import Layout, Shape
 from pyops._native.records import Value, pack
 from pyops._ops.crop_windows import Windows
 from pyops._ops.lengths import over_features
+from pyops._ops.moved_back import moved_back
 
 _Field: TypeAlias = Layout | Value | None
 
@@ -322,4 +323,14 @@ class CropGrad(Windows):
         each = replace(self.with_batch_axis(), x_shape=(start.shape[0], *self.x_shape))
         return xp.bind(
             each, grad, start, None, *self.over_samples(grad.ndim - 1, start, *inputs[3:])
+        )
+
+    def decompose(self, xp: Namespace, grad: Array, start: Array, *data: Term | None) -> Array:
+        samples, flip, std = data
+        windows = _widened(xp, self.in_source_order(xp, grad))
+        if std is not None:
+            windows = windows / cast(Term, self.spread(std, grad.ndim, start.shape))
+        cells = self.forwards(windows.shape, INT64).cells
+        return moved_back(
+            xp, windows, self.x_shape, lambda x: cells(xp, [x], start, samples, flip, 0)
         )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, SupportsIndex, TypeAlias, cast, get_args
 
 from pyops._arguments import Integers, as_axis, as_choice, as_integer, as_shape
+from pyops._core import operands
 from pyops._core.invoke import Stage, Staged, bind, invoke
 from pyops._core.libraries import Array, Blocks, Namespace, Saved, Term
 from pyops._core.operands import Operand
@@ -17,6 +18,7 @@ from pyops._core.spec import Spec, require_number
 from pyops._native.dtypes import BOOL, INT64, ElementType
 from pyops._native.layout import Layout, Shape
 from pyops._native.records import Value, pack
+from pyops._ops.moved_back import moved_back
 from pyops._ops.reshape import Reshape, flattened
 from pyops._ops.where import Where, WhereGrad
 
@@ -79,6 +81,8 @@ def index_sample(
     # Zero bytes are the default; a string's 0 would otherwise be "0".
     if type(fill_value) is int and fill_value == 0:
         return invoke(_index_sample, (x, index), options, out, stream)
+    if isinstance(fill_value, tuple):  # a record's fields
+        fill_value = operands.Literal(plain(fill_value, "fill_value"))
     return invoke(_index_sample_filled, (x, index, fill_value), options, out, stream)
 
 
@@ -101,12 +105,14 @@ def _index_sample(
 def _index_sample_filled(
     x: Operand,
     index: Operand,
-    fill_value: Operand,
+    fill_value: Operand | operands.Literal,
     axis: object,
     mode: object,
     ignore_index: object,
 ) -> Staged:
     rule = _rule(len(x.shape) or 1, axis, mode, ignore_index)
+    if not isinstance(fill_value, Operand):
+        fill_value = Operand.fixed("fill_value", fill_value.value)
     return IndexSample(*rule), (x, index.as_integers(), fill_value)
 
 
@@ -207,7 +213,7 @@ class IndexSample(_Indexed):
         axis, shape = self.axis + x.ndim, self.picked_shape("x", x.shape, index.shape)
         n, dtype = x.shape[axis], xp.dtype(x)
         filler = xp.astype(0 if fill is None else fill, dtype)
-        if type(n) is int and n == 0:
+        if n == 0:
             return xp.broadcast_to(filler, shape)
         is_filled = (picks < -n) | (picks >= n) if self.mode == "fill" else None
         if self.ignore_index is not None:
@@ -334,3 +340,9 @@ class IndexSampleGrad(_Indexed):
     def vjp(self, xp: Namespace, outer: Array, grad: Saved, index: Saved) -> Sequence[Array | None]:
         pick = IndexSample(self.axis, self.unchecked_mode, self.ignore_index)
         return xp.bind(pick, outer, index.value, None), None
+
+    def decompose(self, xp: Namespace, grad: Array, index: Array) -> Array:
+        pick = IndexSample(self.axis, self.mode, self.ignore_index)
+        shape = self.infer(Spec(grad.shape, xp.dtype(grad)), Spec(index.shape, INT64)).shape
+        picks = xp.broadcast_to(index, grad.shape)
+        return moved_back(xp, grad, shape, lambda x: pick.decompose(xp, x, picks, None))

@@ -63,7 +63,8 @@ def on_host(given: object, name: str, extent: str, stream: object) -> NDArray[np
         try:
             cells = np.asarray(plain(value, name))
         except (TypeError, RuntimeError) as error:
-            raise TypeError(f"{extent} must be given, since {name} cannot be read now") from error
+            message = f"{extent} follows from {name}, which cannot be read now; make it static"
+            raise TypeError(f"{message} by passing {extent}") from error
     elif (memory := describe(value, name, None if stream is None else as_stream(stream))) is None:
         cells = np.asarray(value)
     elif memory.device == CPU:

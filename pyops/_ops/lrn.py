@@ -168,9 +168,19 @@ def _finite(value: object, name: str) -> float:
 
 
 @Stage
-def _lrn(x: Operand, *options: object) -> Staged:
-    *window, return_scale = options
-    return (LrnWithScale if return_scale else Lrn)(*_window(x, *window)), (x,)
+def _lrn(
+    x: Operand,
+    size: object,
+    alpha: object,
+    beta: object,
+    k: object,
+    axis: object,
+    average: object,
+    before: object,
+    return_scale: object,
+) -> Staged:
+    window = _window(x, size, alpha, beta, k, axis, average, before)
+    return (LrnWithScale if return_scale else Lrn)(*window), (x,)
 
 
 @dataclass(frozen=True)
@@ -305,8 +315,18 @@ def lrn_grad(
 
 
 @Stage
-def _lrn_grad(x: Operand, grad: Operand, *options: object) -> Staged:
-    window = _window(x, *options)
+def _lrn_grad(
+    x: Operand,
+    grad: Operand,
+    size: object,
+    alpha: object,
+    beta: object,
+    k: object,
+    axis: object,
+    average: object,
+    before: object,
+) -> Staged:
+    window = _window(x, size, alpha, beta, k, axis, average, before)
     require_number("grad", grad.dtype, "float")
     return LrnGrad(*window, promoted(leader([x, grad]), x, grad)), (grad, x)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import SupportsIndex
+from typing import SupportsIndex, cast
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from pyops._ops.lengths import (
     packed_options,
     require_lengths,
 )
+from pyops._ops.moved_back import moved_back
 from pyops._ops.pad_arguments import IndexMode, as_lengths, as_modes
 from pyops._ops.pad_constant import as_constant, constant_input, require_fit
 
@@ -245,9 +246,11 @@ class Pack(_Ragged):
         return xp.bind(self.transposed(Unpack, x.shape[1]), grad, lengths.value, None), None
 
     def decompose(self, xp: Namespace, x: Array, lengths: Array) -> Array:
-        if self.mode != "constant":
-            raise NotImplementedError(f"unpack's gradient in mode {self.mode!r} cannot be exported")
         count, padded, *features = x.shape
+        if self.mode != "constant":
+            move = self.transposed(Unpack, padded).decompose
+            shape = self.extent, *features
+            return moved_back(xp, x, shape, lambda v: cast(Array, move(xp, v, lengths, None)))
         if count == 0 or padded == 0:
             return xp.full((self.extent, *features), 0, xp.dtype(x))
         starts, ends = self.bounds(xp, lengths, padded, self.extent)
@@ -321,7 +324,7 @@ class Unpack(_Ragged):
         else:
             period = n if self.mode == "wrap" else 2 * n - 2 * (self.mode == "reflect")
             times = times % xp.clip(period, 1, None)
-            times = xp.where(times < n, times, period - (self.mode == "symmetric") - times)
+            times = xp.where(times < n, times, period - int(self.mode == "symmetric") - times)
         cells = starts[:, None] + times if self.side == "after" else ends[:, None] - 1 - times
         picked = xp.take(values, xp.clip(cells, 0, total - 1).reshape((-1,)), 0)
         rows = picked.reshape((*cells.shape, *features))

@@ -10,6 +10,7 @@ from pyops._core.spec import Spec, largest, require_number
 from pyops._native.dtypes import BOOL, ElementType
 from pyops._native.layout import Layout
 from pyops._native.records import Value, pack
+from pyops._ops.moved_back import moved_back
 from pyops._ops.pad_chunks import ChunkedPad
 from pyops._ops.pad_constant import require_fit, side_table
 from pyops._ops.pad_widths import Widths, is_zero, source_cells
@@ -117,3 +118,7 @@ class PadGrad(Widths):
 
     def vjp(self, xp: Namespace, outer: Array, grad: Saved) -> Sequence[Array]:
         return [xp.bind(Pad(self.before, self.after, self.modes), outer, None)]
+
+    def decompose(self, xp: Namespace, grad: Array) -> Array:
+        pad = Pad(self.before, self.after, self.modes)
+        return moved_back(xp, grad, self.unpadded(grad.shape), lambda x: pad.decompose(xp, x, None))

@@ -61,6 +61,8 @@ def roll(
     array([[3, 1, 2],
            [5, 6, 4]])
     """
+    if isinstance(shift, np.integer):
+        shift = int(shift)
     if -(2**63) <= shift < 2**63 if type(shift) is int else _is_data(shift):
         return invoke(_roll, (x, shift), (None, axis), out, stream)
     return invoke(_roll, (x, None), (shift, axis), out, stream)
@@ -208,7 +210,7 @@ class Roll(Primitive):
                 result = blocks.map(inside, result, None)[0]
             else:
                 result = blocks.concat(_swapped_parts(result, axis, own), axis)
-        return result.reshape(x.shape)
+        return result.reshape(x.shape) if self.flat else result
 
     def _flattened(self, x: Array) -> tuple[Array, tuple[int, ...]]:
         if not self.flat:

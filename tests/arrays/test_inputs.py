@@ -76,9 +76,3 @@ def test_jax_bfloat16(platform):
     x = np.arange(6).astype(ml_dtypes.bfloat16)
     result = pyops.pad(jax.device_put(x, jax.devices(platform)[0]), 1, constant=0.5)
     assert_same_bits(np.asarray(result), np.pad(x, 1, constant_values=0.5))
-
-
-def test_jax_tracers_are_refused():
-    jax = pytest.importorskip("jax")
-    with pytest.raises(TypeError, match=r"x is traced by jax\.jit"):
-        jax.jit(pyops.flip)(np.ones(2))

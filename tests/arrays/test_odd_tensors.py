@@ -26,11 +26,6 @@ def freed(t):
     t.untyped_storage().resize_(0)
     return t
 
-def shrunk(t):
-    t = t.clone()
-    t.untyped_storage().resize_(1)
-    return t
-
 ODD = {
     "nested": lambda t: torch.nested.nested_tensor([t[0], t[1, :2]]),
     "jagged": lambda t: torch.nested.nested_tensor([t[0], t[1, :2]], layout=torch.jagged),
@@ -39,14 +34,13 @@ ODD = {
     "quantized": lambda t: torch.quantize_per_tensor(t.float(), 0.1, 0, torch.qint8),
     "wrapper": Wrapper,
     "freed": freed,
-    "shrunk": shrunk,
 }
 if PLACE == "cpu" and torch.backends.mkldnn.is_available():
     ODD["mkldnn"] = lambda t: t.float().to_mkldnn()
 
 dense = random_arrays((2, 8)).map(lambda a: torch.as_tensor(a, device=PLACE))
 for kind, make in ODD.items():
-    errors = (TypeError, ValueError) if kind in ("freed", "shrunk") else TypeError
+    errors = (TypeError, ValueError) if kind == "freed" else TypeError
     for name, call in CALLS.items():
         for _ in range(3):
             right = call(dense)

@@ -27,7 +27,8 @@ def has_standard_form(function, *tensors):
 
 
 def assert_close(case, actual, eager):
-    case.compare(actual.cpu().numpy(), eager.cpu().numpy())
+    """torch's own operators do not all keep the bits of a NaN."""
+    case.compare(*[each.masked_fill(each.isnan(), 1).cpu().numpy() for each in (actual, eager)])
 
 
 @pytest.mark.parametrize("case", cases.ALL, ids=lambda case: case.name)

@@ -67,7 +67,7 @@ def test_batched_gradients(operator):
     [
         lambda g: g.flatten()[0].expand_as(g),
         lambda g: (g * 1j).conj().imag,
-        lambda g: g.mT.contiguous().mT,
+        lambda g: g.movedim(-1, 0).contiguous().movedim(0, -1),
         lambda g: g.to_sparse(),
         torch.nn.Parameter,
     ],

@@ -35,7 +35,9 @@ def slots_of(index, n, mode, ignore_index):
     """Each index's place on an axis of n cells, or n where it has none."""
     index = np.asarray(index).astype("i8")
     outside = {"raise": n, "fill": n, "clip": np.clip(index, 0, n - 1), "wrap": index % max(n, 1)}
-    slots = np.where((-n * (mode != "clip") <= index) & (index < n), index % max(n, 1), outside[mode])
+    slots = np.where(
+        (-n * (mode != "clip") <= index) & (index < n), index % max(n, 1), outside[mode]
+    )
     return np.where(index == ignore_index, n, slots)
 
 

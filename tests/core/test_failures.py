@@ -76,7 +76,7 @@ resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
 print(*map(outcome, calls[:3]))
 """
     capped, free = run_python(CAPPED + program, PYOPS_NUM_THREADS="7").split("\n")
-    assert capped == "MemoryError " * 4 + "done 1.0"
+    assert capped == "done " + "MemoryError " * 3 + "done 1.0"  # a cast goes piece by piece
     assert free == "done done done"
 
 

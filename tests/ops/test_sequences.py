@@ -135,3 +135,7 @@ def test_a_call_that_would_wait_is_refused_and_spoils_no_capture():
         result = pyops.pack(x, lengths, 4, check=False)
     graph.replay()
     assert result.tolist() == [1, 1, 1, 0]
+
+
+def test_an_unsigned_shift_past_int64():
+    assert pyops.roll(np.arange(7), np.uint64(2**64 - 1)).tolist() == [6, 0, 1, 2, 3, 4, 5]

@@ -52,6 +52,9 @@ class JaxNamespace:
         (found,) = jax.linear_transpose(linear, like)([conjugate(each) for each in values])
         return conjugate(found)
 
+    def sum_at(self, indices: jax.Array, terms: jax.Array, length: int) -> jax.Array:
+        return jax.ops.segment_sum(terms, indices, length)
+
     def dtype(self, x: jax.Array) -> ElementType:
         return element_type(x.dtype)
 

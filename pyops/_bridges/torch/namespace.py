@@ -43,6 +43,9 @@ class TorchNamespace:
             ends, weights = [end for end, _ in pairs], [v.to(end.device) for end, v in pairs]
             return torch.autograd.grad(ends, origin, weights, create_graph=keeps_graph)[0]
 
+    def sum_at(self, indices: Tensor, terms: Tensor, length: int) -> Tensor:
+        return terms.new_zeros((length,)).scatter_add(0, indices, terms)
+
     def dtype(self, x: Tensor) -> ElementType:
         return element_type_of(x.dtype)
 

@@ -1,4 +1,4 @@
-"""A pytest plugin that has NumPy's own tests of numpy.pad call pyops.pad."""
+"""A pytest plugin that has NumPy's own tests of numpy.pad and numpy.roll call pyops's."""
 
 import numpy as np
 import pytest
@@ -10,7 +10,7 @@ _ARITHMETIC = {"linear_ramp", "maximum", "minimum", "mean", "median"}
 
 
 def pytest_configure():
-    np.pad = pyops.pad
+    np.pad, np.roll = pyops.pad, pyops.roll
 
 
 def _expected_failure(item):
