@@ -14,6 +14,7 @@ from benchmarks import report
 from benchmarks.machines import Machine, add_device_argument, machine_for
 from benchmarks.measure import CPU_PAUSE_SECONDS, time_all
 from benchmarks.workload import Function
+from pyops._ops.pad_arguments import IndexMode
 
 #: The most that a call should take, over the faster of its peers.
 TARGET = 1.25
@@ -33,7 +34,7 @@ class Cliff(NamedTuple):
     target: float = TARGET
 
 
-def _pad_grad(name: str, grad: object, mode: str) -> Cliff:
+def _pad_grad(name: str, grad: object, mode: IndexMode) -> Cliff:
     import torch
 
     def with_torch(grad: torch.Tensor) -> object:

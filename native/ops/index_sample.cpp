@@ -125,8 +125,7 @@ class IndexKernel final : public Kernel {
     if (!kernel_) return;
     alignas(16) char zeros[16] = {};
     int bad = 0;
-    char* const operands[] = {given[0], given[1], given[2],
-                              has_fill_ ? given[3] : zeros,
+    char* const operands[] = {given[0], given[1], given[2], has_fill_ ? given[3] : zeros,
                               reinterpret_cast<char*>(&bad)};
     if (context.on_cpu()) {
       kernel_->run(operands, context);
@@ -193,7 +192,8 @@ int64_t take_rows(ArrayLayout& slots, ArrayLayout& picked, ArrayLayout& index, i
       continue;
     }
     cells *= picked.shape[*k];
-    for (ArrayLayout* array : {&slots, &picked, &index}) array->shape[*k] = 1, array->strides[*k] = 0;
+    for (ArrayLayout* array : {&slots, &picked, &index})
+      array->shape[*k] = 1, array->strides[*k] = 0;
   }
   return cells;
 }

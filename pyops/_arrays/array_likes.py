@@ -64,8 +64,8 @@ def as_array(value: object, name: str, is_bridged: Callable[[list[object]], bool
 
 
 def _base_scalar(value: object) -> object:
-    cls = next(cls for cls in SCALAR_TYPES if isinstance(value, cls))
-    return value if type(value) is cls else cls(value)  # type: ignore[call-overload]
+    cls: type = next(cls for cls in SCALAR_TYPES if isinstance(value, cls))
+    return value if type(value) is cls else cls(value)
 
 
 def _require_plain_items(
@@ -85,5 +85,5 @@ def _require_plain_items(
             raise TypeError(f"an item of {name} {reason}")
         elif is_bridged([item]):
             raise TypeError(
-                f"an item of {name} is traced or requires a gradient; stack the items into one array"
+                f"an item of {name} is traced or requires a gradient; stack the items into an array"
             )

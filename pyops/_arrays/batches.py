@@ -73,7 +73,7 @@ def _lists(rows: Sequence[Sequence[object]]) -> Tabulated:
 def _cupy_arrays(rows: Sequence[Any]) -> Tabulated:
     if len(set(map(type, rows))) > 1:
         return None
-    shared = {(type(row), row.dtype, row.ndim, row.data.device_id) for row in rows}
+    shared = {(row.__class__, row.dtype, row.ndim, row.data.device_id) for row in rows}
     if len(shared) > 1:
         return None
     shapes, strides = [row.shape for row in rows], [row.strides for row in rows]

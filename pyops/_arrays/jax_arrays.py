@@ -77,7 +77,7 @@ class JaxArrays(ForeignArrays):
         for each in operands:
             if isinstance(each, Memory):
                 # A JAX array may be weakly typed, so it has to speak for itself.
-                each = each.array if isinstance(each.array, jax.Array) else each.layout.dtype  # type: ignore[assignment]
+                each = each.array if isinstance(each.array, jax.Array) else each.layout.dtype
             terms.append(each.native.numpy if isinstance(each, ElementType) else each)
         return element_type(jax.dtypes.result_type(*terms))
 

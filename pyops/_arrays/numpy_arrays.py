@@ -17,6 +17,7 @@ from pyops._native.streams import StreamRef
 #: microsecond.
 DATA_OFFSET = object.__basicsize__
 
+_strided: Callable[..., object] = np.ndarray
 _word_at = ctypes.c_size_t.from_address
 
 
@@ -55,7 +56,7 @@ class NumpyArrays(Kind[HostArray]):
         if dtype.size and (len(shape) < 2 or layout.order() is None):
             allocate: Callable[[], object] = partial(np.empty, shape, dtype.numpy)
         else:
-            allocate = partial(np.ndarray, shape, dtype.numpy, None, 0, strides)
+            allocate = partial(_strided, shape, dtype.numpy, None, 0, strides)
         is_large = reuse.is_kept(math.prod(shape) * dtype.size)
         return partial(reuse.with_our_allocator, allocate) if is_large else allocate
 

@@ -5,7 +5,7 @@ import functools
 import os
 from collections.abc import Callable
 
-from numpy._core import _multiarray_umath
+from numpy._core.multiarray import _ARRAY_API
 
 from pyops._native.library import function
 from pyops._native.status import fetch
@@ -43,7 +43,7 @@ def _handler() -> tuple[Callable[[object], object], object]:
     pointer, anything, python = ctypes.c_void_p, ctypes.py_object, ctypes.pythonapi
     unwrap = ctypes.PYFUNCTYPE(pointer, anything, pointer)(("PyCapsule_GetPointer", python))
     wrap = ctypes.PYFUNCTYPE(anything, pointer, pointer, pointer)(("PyCapsule_New", python))
-    table = ctypes.cast(unwrap(_multiarray_umath._ARRAY_API, None), ctypes.POINTER(pointer))
+    table = ctypes.cast(unwrap(_ARRAY_API, None), ctypes.POINTER(pointer))
     allocator = function("pyops_private_numpy_allocator")(LEAST_BYTES, most_bytes())
     capsule = wrap(allocator, function("pyops_private_numpy_allocator_name")(), None)
     return ctypes.PYFUNCTYPE(anything, anything)(table[_SET_HANDLER]), capsule

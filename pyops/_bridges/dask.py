@@ -4,7 +4,7 @@ It keeps to what Dask has both with and without its query planning.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import cast
@@ -28,7 +28,7 @@ from pyops._native.streams import StreamRef
 
 
 def _apply(
-    primitive: Primitive, scalars: dict[int, object], result: int | None, *chunks: object
+    primitive: Primitive, scalars: Mapping[int, object], result: int | None, *chunks: object
 ) -> object:
     """`scalars` has the inputs that are no chunks, by their places."""
     count, rest = len(scalars) + len(chunks), iter(chunks)

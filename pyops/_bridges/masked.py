@@ -52,7 +52,7 @@ class MaskedBridge(Bridge):
             for each in given
         ]
         inputs = [
-            each and Saved(cast(Array, _cells(each.value)), each.shape, each.dtype, False)
+            Saved(cast(Array, _cells(each.value)), each.shape, each.dtype, False) if each else None
             for each in call.inputs
         ]
         mask = call.primitive.masked(_HostArrays(), inputs, masks)

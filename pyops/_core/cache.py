@@ -11,7 +11,8 @@ from pyops._native.plan import CACHE_SIZE as CACHE_SIZE
 #: A test of the operands, and the function that repeats the call.
 Entry: TypeAlias = tuple[Callable[..., bool], Run]
 
-_Key, _Value = TypeVar("_Key"), TypeVar("_Value")
+_Key = TypeVar("_Key")
+_Value = TypeVar("_Value")
 
 _NO_ENTRY: Entry = (lambda *operands: False), (lambda operands, out: None)
 

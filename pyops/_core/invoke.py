@@ -1,7 +1,6 @@
 """The way from a public function's arguments to its result."""
 
 from collections.abc import Callable, Hashable, Sequence
-from marshal import dumps
 from types import NoneType
 from typing import Any, TypeAlias, get_args
 
@@ -12,7 +11,7 @@ from pyops._core.cache import Memo
 from pyops._core.call import Bridge, Call, find_bridge
 from pyops._core.launch import Launch
 from pyops._core.operands import Describe, Literal, Many, Operand, describe, leader
-from pyops._core.options import MARSHAL_VERSION, is_plain, plain, plain_all
+from pyops._core.options import MARSHAL_VERSION, dumps, is_plain, plain, plain_all
 from pyops._core.primitive import Primitive
 from pyops._native.dtypes import ElementType
 from pyops._native.streams import STREAM_SIGNATURES, StreamRef, as_stream, learn_signature
@@ -145,10 +144,10 @@ def _call_anew(
 
     bridge = None if stage.is_direct else find_bridge(values)
     call = _staged(stage, operands, options, out, stream, bridge)
-    launch = None if bridge else Launch(call)
-    result = launch.run() if launch else bridge and bridge.run(call)
+    runner = bridge or Launch(call)
+    result = runner.run() if isinstance(runner, Launch) else runner.run(call)
     if memo is not None and key is not None and cache.has_come_before(memo, key):
-        run = shortcuts.shortcut(launch) if launch else bridge and bridge.shortcut(call)
+        run = shortcuts.shortcut(runner) if isinstance(runner, Launch) else runner.shortcut(call)
         if run is not None:
             cache.remember(memo, key, (shortcuts.matcher(operands), run))
     return result
@@ -196,7 +195,7 @@ def described(values: Many, name: str, stream: object) -> list[Operand]:
     return _many(name, values, look, None if stream is None else as_stream(stream))
 
 
-_bound: dict[Hashable, Stage] = {}
+_bound: dict[tuple[type, bytes], Stage] = {}
 
 
 def stage_of(primitive: Primitive) -> Stage:

@@ -85,7 +85,7 @@ class Namespace(Binder, Protocol):
         """Apply to `values` the transpose of a linear function of arrays such as `like`."""
 
     def sum_at(self, indices: Array, terms: Array, length: int) -> Array:
-        """Return for each number below `length` the sum of the terms that have it as their index."""
+        """For each number below `length`, sum the terms that have it as their index."""
 
     def dtype(self, x: Array) -> ElementType: ...
     def astype(self, x: Term, dtype: ElementType) -> Array: ...

@@ -1,7 +1,7 @@
 """The arrays and scalars of a call."""
 
 from collections.abc import Callable, Hashable, Sequence
-from marshal import dumps
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from pyops._arrays.kind import Memory
 from pyops._arrays.kinds import SIGNATURES, kind_of
 from pyops._arrays.numpy_arrays import NUMPY_ARRAYS, Listed
-from pyops._core.options import MARSHAL_VERSION, is_plain
+from pyops._core.options import MARSHAL_VERSION, dumps, is_plain
 from pyops._core.spec import Spec
 from pyops._native.dtypes import BOOL, COMPLEX128, FLOAT64, INT64, ElementType, element_type
 from pyops._native.layout import Shape
@@ -112,7 +112,7 @@ class Operand:
 
 def _dtype_of(scalar: object, name: str) -> ElementType:
     if isinstance(scalar, np.generic):
-        SIGNATURES.setdefault(type(scalar), lambda each: (type(each), each.dtype))
+        SIGNATURES.setdefault(type(scalar), attrgetter("__class__", "dtype"))
     elif not isinstance(scalar, (str, bytes)):
         return _OBJECT
     return element_type(np.asarray(scalar).dtype, name)

@@ -5,8 +5,9 @@ Calls are remembered by their options as ``marshal`` writes them. That takes lis
 """
 
 import enum
+import marshal
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from pyops._arrays.kinds import is_instance, kind_of
 
 # Later versions write the same value differently according to its reference count.
 MARSHAL_VERSION = 2
+
+#: It raises ValueError for what it cannot write.
+dumps = cast(Callable[[object, int], bytes], marshal.dumps)
 
 _ATOMS = frozenset([type(None), type(...), bool, int, float, complex, str])
 

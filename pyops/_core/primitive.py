@@ -109,7 +109,7 @@ class Primitive:
         """The same, without the values that its options put into the result."""
         return self
 
-    def vjp(self, xp: Namespace, grad: Any, *inputs: Any) -> Sequence[Array | None]:
+    def vjp(self, xp: Namespace, grad: Any, /, *inputs: Any) -> Sequence[Array | None]:
         """From the result's gradient and each input as `Saved`, the inputs' gradients.
 
         `grad` is a tuple if several results have one. Complex gradients are conjugated, as torch's
@@ -209,10 +209,11 @@ def other_axes(along: Iterable[int], specs: Sequence[Spec | None]) -> list[Share
 
 def aligned(inputs: Sequence[Term | None]) -> list[Term | None]:
     """Give batched arrays one rank, by new axes after the batch's."""
-    rank = max(getattr(x, "ndim", 0) for x in inputs)
+    ranks = [getattr(x, "ndim", 0) for x in inputs]
+    rank = max(ranks)
     return [
-        cast(Array, x)[(slice(None),) + (None,) * (rank - x.ndim)] if hasattr(x, "ndim") else x
-        for x in inputs
+        cast(Array, x)[(slice(None),) + (None,) * (rank - own)] if own else x
+        for x, own in zip(inputs, ranks, strict=True)
     ]
 
 

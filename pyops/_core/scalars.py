@@ -5,14 +5,13 @@ import contextlib
 import math
 import struct
 from collections.abc import Callable
-from marshal import dumps
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from pyops._arrays.kind import HostArray, Number
 from pyops._arrays.kinds import kind_of
-from pyops._core.options import MARSHAL_VERSION
+from pyops._core.options import MARSHAL_VERSION, dumps
 from pyops._native.dtypes import ElementType, NumpyDType, element_type
 
 _FORMATS = {"bool": "?", "float16": "e", "float32": "f", "float64": "d"} | {
@@ -61,8 +60,8 @@ def _require_finite_kept(value: Any, stored: Any, dtype: ElementType) -> None:
             raise OverflowError(f"out of range for dtype {dtype}")
 
 
-def _record(value: Any, target: NumpyDType, names: tuple[str, ...]) -> HostArray:
-    parts = tuple(value) if isinstance(value, (tuple, np.void)) else (value,) * len(names)
+def _record(value: Any, target: np.dtype[Any], names: tuple[str, ...]) -> HostArray:
+    parts = [*cast(Any, value)] if isinstance(value, (tuple, np.void)) else (value,) * len(names)
     if len(parts) != len(names):
         raise ValueError(f"but dtype {target} has {len(names)} fields")
     cell = np.zeros((), target)
@@ -159,7 +158,7 @@ def encoder(sample: object, dtype: ElementType, name: str) -> Callable[[Any], by
         may_round = dtype.kind == "float" and isinstance(value, (int, np.integer))
 
         def quick(scalar: Any) -> bytes:
-            number = scalar if item is None else item(scalar)
+            number: Any = scalar if item is None else item(scalar)
             try:
                 if not may_round or -(2**24) < number < 2**24:
                     return pack(number)

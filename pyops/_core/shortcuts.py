@@ -1,11 +1,12 @@
 """Turns a call into a function that repeats it: one allocation and one native call.
 
 A loop over the operands would cost as much as all the rest, so each form of call gets a few
-straight lines of its own. For ``where(mask, x, 0.5)`` on ndarrays they are::
+straight lines of its own. For ``where(mask, x, 0.5)`` on ndarrays they come to::
 
     def run(operands, out):
+        x, y, mask = operands
         r0 = allocate_r0()
-        if status := launch(pack(head, 0, id(r0), id(operands[2]), id(operands[0]), v2(operands[1]))):
+        if status := launch(pack(head, 0, id(r0), id(mask), id(x), v2(y))):
             raise_status(status)
         return r0
 """
@@ -67,7 +68,8 @@ def shortcut(launch: Launch) -> Run | None:
     kinds += [lead.kind if out is None else out.kind for out in launch.outs]
     by_offset = all(kind is NUMPY_ARRAYS for kind in kinds)
     names: dict[str, object] = {"plan": launch.plan, "raise_status": raise_status}
-    before, pointers, values, sizes, after = [], [], [], [], []
+    pointers: list[str] = []
+    before, values, sizes, after = [], [], [], []
 
     def add_pointer(array: str, kind: AnyKind) -> None:
         names[name := f"p{len(pointers)}"] = id if by_offset else kind.pointer
@@ -117,10 +119,11 @@ def shortcut(launch: Launch) -> Run | None:
     names["stream"] = lead.kind.stream_getter(lead)
     stream = "0" if lead.device == CPU else "chosen[0]" if call.stream else "stream()"
     record = f"pack({', '.join(['head', stream, *pointers, *values])})"
+    arguments = record if uploads is None else f"{record}, sizes"
     lines = [
         "plan",  # the head points at it
         *before,
-        f"if status := launch({record}{'' if uploads is None else ', sizes'}): raise_status(status)",
+        f"if status := launch({arguments}): raise_status(status)",
         *after,
         f"return {', '.join(results)}",
     ]

@@ -46,7 +46,7 @@ def largest(first: int, *others: int) -> int:
             first = (first + other + abs(first - other)) // 2
         else:
             symbol, rest = (other, first) if isinstance(first, int) else (first, other)
-            first = symbol.__sym_max__(rest)  # type: ignore[attr-defined]
+            first = symbol.__sym_max__(rest)
     return first
 
 

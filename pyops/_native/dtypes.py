@@ -86,9 +86,10 @@ def dtype_signature(dtype: NumpyDType) -> Hashable:
     """Tell apart the dtypes that ``==`` does not: by metadata, alignment or scalar type."""
     if dtype.isbuiltin:
         return dtype.num
-    parts = [dtype[name].base for name in dtype.names or ()]
-    metadata = dtype.metadata and repr(dtype.metadata)
-    return dtype, dtype.type, dtype.isalignedstruct, metadata, *map(dtype_signature, parts)
+    parts = [field[0].base for field in (dtype.fields or {}).values()]
+    metadata = repr(dtype.metadata)
+    scalar: object = dtype.type
+    return dtype, scalar, dtype.isalignedstruct, metadata, *map(dtype_signature, parts)
 
 
 BOOL = element_type(np.dtype(np.bool_))

@@ -183,7 +183,7 @@ class PadBatchWithMask(PadBatch):
     def infer(self, *inputs: Spec | None) -> Inferred:
         out = cast(Spec, super().infer(*inputs))
         mask, lengths = self.more_shapes(out.shape)
-        return out, mask and Spec(mask, BOOL), lengths and Spec(lengths, INT64)
+        return out, Spec(mask, BOOL) if mask else None, Spec(lengths, INT64) if lengths else None
 
     def decompose(self, xp: Namespace, *inputs: Term | None) -> Results:
         shapes = [each.shape for each in cast(Sequence[Array], inputs[:-1])]

@@ -9,17 +9,16 @@ import functools
 import math
 import struct
 from collections.abc import Callable, Hashable, Sequence
-from marshal import dumps
 
 import numpy as np
 
 from pyops._arrays import reuse
 from pyops._arrays.batches import READERS, extremes, holds_floats, learn_reader, shape_reader
-from pyops._arrays.kind import Memory
+from pyops._arrays.kind import AnyKind, Memory
 from pyops._arrays.kinds import kind_of
 from pyops._arrays.numpy_arrays import NUMPY_ARRAYS
 from pyops._core import cache
-from pyops._core.options import MARSHAL_VERSION, is_plain
+from pyops._core.options import MARSHAL_VERSION, dumps, is_plain
 from pyops._core.scalars import encoder
 from pyops._native.dtypes import BOOL, FLOAT64, INT64, ElementType
 from pyops._native.layout import Layout, Shape
@@ -113,7 +112,7 @@ class _Shortcut:
         return result
 
 
-_shortcuts: dict[Hashable, _Shortcut] = {}
+_shortcuts: dict[tuple[Hashable, bytes, object, type], _Shortcut] = {}
 
 
 def repeat(
@@ -154,7 +153,8 @@ def remember(
         return
     kind = kind_of(rows[0])
     first = rows[0] if kind else np.empty(1, (FLOAT64 if holds_floats(found[1]) else INT64).numpy)
-    like = (kind or NUMPY_ARRAYS).describe(first, "arrays[0]", None)
+    own: AnyKind = kind or NUMPY_ARRAYS
+    like = own.describe(first, "arrays[0]", None)
     shape, _, source = like.layout
     if not (shape and source.kind):
         return

@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias, cast
+from typing import ClassVar, TypeAlias, cast
 
 from pyops._core.casts import require_safe_cast
 from pyops._core.libraries import Array, Binder, Namespace, Results, Saved, Term
@@ -13,7 +13,7 @@ from pyops._native.dtypes import BOOL, FLOAT32, FLOAT64, INT64, ElementType
 from pyops._native.layout import Layout, Shape
 from pyops._native.records import Value, pack
 from pyops._ops.crop_windows import Windows
-from pyops._ops.lengths import over_features
+from pyops._ops.lengths import over_features, saturated
 from pyops._ops.moved_back import moved_back
 
 _Field: TypeAlias = Layout | Value | None
@@ -48,7 +48,7 @@ class Crop(Windows):
     portable = _DATA
     optional = _DATA[1:]
     scalars = _DATA[2:]
-    broadcasts = ("x",)
+    broadcasts: ClassVar[tuple[str, ...]] = ("x",)
     only_moves = True
 
     @property
@@ -177,7 +177,7 @@ class Crop(Windows):
 
 
 def _picks(xp: Namespace, samples: Array, count: int) -> Array:
-    wide = xp.astype(samples, INT64)
+    wide = saturated(xp, samples)
     return xp.clip(xp.where(wide < 0, wide + count, wide), 0, count - 1)
 
 
@@ -205,7 +205,7 @@ class CropList(Crop):
                 self.require_cells(source, self.window_shape(source, (1, 0)), f"x[{k}]")
         return Spec((len(sources), *first.shape), first.dtype)
 
-    def record(self, out: Layout, *inputs: _Field) -> bytes:  # type: ignore[override]
+    def record(self, out: Layout, *inputs: _Field) -> bytes:
         words: list[int] = []
         for shape, strides, dtype in cast(Sequence[Layout], inputs[:-6]):
             words += dtype.code, len(shape), *shape, *strides

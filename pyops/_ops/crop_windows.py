@@ -8,10 +8,10 @@ from typing import TypeVar, cast
 from pyops._core.libraries import Array, Namespace, Term
 from pyops._core.primitive import Primitive, SharedAxis
 from pyops._core.spec import Spec, broadcasts_to, largest, require_number
-from pyops._native.dtypes import BOOL, INT64, ElementType
+from pyops._native.dtypes import BOOL, ElementType
 from pyops._native.layout import Layout, Shape
 from pyops._native.records import MODE_CODES, Field, Value
-from pyops._ops.lengths import over_features
+from pyops._ops.lengths import modulo, over_features, saturated
 from pyops._ops.pad_widths import source_cells
 from pyops._ops.transpose import inverse
 
@@ -90,7 +90,7 @@ class Windows(Primitive):
             require_number("flip", flip.dtype, "bool")
             if not broadcasts_to(flip.shape, start.shape):
                 raise ValueError(
-                    f"flip has shape {flip.shape}, which does not broadcast to start's {start.shape}"
+                    f"flip has shape {flip.shape}, and does not broadcast to start's {start.shape}"
                 )
         for name, value in values.items():
             if value is None:
@@ -141,7 +141,7 @@ class Windows(Primitive):
         flip: Spec | None,
         *values: Spec | None,
     ) -> list[SharedAxis]:
-        """Each axis that is not cropped: in the source, in the permuted windows, and in the rest."""
+        """Each axis that is not cropped: in the source, the permuted windows, and the rest."""
         rank, shared = len(windows), []
 
         def place(value: Spec | None, axis: int) -> int | None:
@@ -184,19 +184,18 @@ class Windows(Primitive):
         self, xp: Namespace, x: Array, shape: Shape, start: Array, flip: Term | None, fill: Term
     ) -> Array:
         """In standard operators, the windows of sources that broadcast to the rows of `start`."""
-        starts = xp.astype(start, INT64)
         flips = None if flip is None else xp.full(start.shape, flip, BOOL)
         x = xp.broadcast_to(x, (*start.shape[:-1], *x.shape[start.ndim - 1 :]))
         outside = []
         for k, (axis, mode, length) in enumerate(zip(self.axes, self.modes, shape, strict=True)):
             extent, lengths = x.shape[axis], (*x.shape[:axis], length, *x.shape[axis + 1 :])
             # It is first brought near the source, where no sum can overflow.
-            first = over_features(starts[..., k], x.ndim)
+            first = over_features(start[..., k], x.ndim)
             if mode in ("constant", "edge"):
-                first = xp.clip(first, -length, extent)
+                first = xp.clip(saturated(xp, first), -length, extent)
             else:
                 periods = {"wrap": extent, "reflect": 2 * extent - 2, "symmetric": 2 * extent}
-                first = first % largest(periods[mode], 1)
+                first = modulo(xp, first, largest(periods[mode], 1))
             cells = over_features(xp.arange(0, length), x.ndim - axis)
             if flips is not None:
                 cells = xp.where(over_features(flips[..., k], x.ndim), length - 1 - cells, cells)

@@ -91,8 +91,22 @@ def _downloaded(memory: Memory, extent: str) -> HostArray:
     return np.ndarray(shape, dtype.numpy, span.data, -low, strides)
 
 
+def saturated(xp: Namespace, values: Array) -> Array:
+    """As int64, where unsigned ones that are too large for it stay large."""
+    wide = xp.astype(values, INT64)
+    return xp.where(wide < 0, 2**62, wide) if xp.dtype(values).name == "uint64" else wide
+
+
+def modulo(xp: Namespace, values: Array, period: int) -> Array:
+    wide = xp.astype(values, INT64)
+    if xp.dtype(values).name != "uint64":
+        return wide % period
+    # Those that have wrapped are short of 2**64.
+    return (wide % period + xp.where(wide < 0, 2**62, 0) % period * 4) % period
+
+
 def clamped(xp: Namespace, values: Array, limit: int) -> Array:
-    return xp.clip(xp.astype(values, INT64), 0, limit)
+    return xp.clip(saturated(xp, values), 0, limit)
 
 
 def over_features(values: Array, rank: int) -> Array:

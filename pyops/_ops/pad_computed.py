@@ -77,4 +77,4 @@ def as_stat_length(value: object) -> int:
         raise TypeError(f"stat_length must hold numbers or None, not {value!r}")
     if not float(value) >= 0:
         raise ValueError(f"stat_length holds {value}: an index can't contain negative values")
-    return _WHOLE_AXIS if float(value) >= _WHOLE_AXIS else round(value)
+    return _WHOLE_AXIS if float(value) >= _WHOLE_AXIS else int(round(value))  # noqa: RUF046

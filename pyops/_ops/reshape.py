@@ -1,4 +1,4 @@
-"""Flattens an array, and brings a flat one into shape, for the operators that take ``axis=None``."""
+"""Flattens an array, and brings a flat one into shape, for operators that take ``axis=None``."""
 
 import math
 from collections.abc import Sequence

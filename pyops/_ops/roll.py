@@ -14,10 +14,10 @@ from pyops._core.operands import Operand
 from pyops._core.primitive import Primitive, SharedAxis, other_axes
 from pyops._core.signatures import like_x
 from pyops._core.spec import Spec, broadcasts_to, require_number
-from pyops._native.dtypes import INT64, ElementType
+from pyops._native.dtypes import ElementType
 from pyops._native.layout import Layout
 from pyops._native.records import Value, pack
-from pyops._ops.lengths import over_features
+from pyops._ops.lengths import modulo, over_features
 
 
 @like_x
@@ -189,12 +189,12 @@ class Roll(Primitive):
             for axis, own in zip(axes, self._numbers(shift), strict=True):
                 result = xp.concat(_swapped_parts(result, axis, own), axis)
             return result.reshape(x.shape)
-        shifts = xp.astype(shift, INT64).reshape((1,) * (2 - shift.ndim) + tuple(shift.shape))
+        shifts = shift.reshape((1,) * (2 - shift.ndim) + tuple(shift.shape))
         for k, axis in enumerate(axes):
             n = result.shape[axis]
-            own = over_features(shifts[:, k % shifts.shape[1]] % n, result.ndim)
+            moved = over_features(modulo(xp, shifts[:, k % shifts.shape[1]], n), result.ndim)
             cells = over_features(xp.arange(0, n), -axis)
-            sources = (cells + own if self.backwards else cells + n - own) % n
+            sources = (cells + moved if self.backwards else cells + n - moved) % n
             result = xp.take_along_axis(result, xp.broadcast_to(sources, result.shape), axis)
         return result.reshape(x.shape)
 

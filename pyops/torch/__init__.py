@@ -1,4 +1,4 @@
-"""Drop-ins for torch's padding and local response normalisation.
+"""Drop-ins for torch's padding and local response normalisation, and `RandomCrop`.
 
 Importing this also lets `torch.compile` keep pyops's functions in its graphs.
 """
@@ -31,6 +31,7 @@ from pyops.torch._modules import (
     convert,
     revert,
 )
+from pyops.torch._random_crop import RandomCrop
 
 __all__ = [
     "CircularPad1d",
@@ -43,6 +44,7 @@ __all__ = [
     "Conv2d",
     "Conv3d",
     "LocalResponseNorm",
+    "RandomCrop",
     "ReflectionPad1d",
     "ReflectionPad2d",
     "ReflectionPad3d",

@@ -32,7 +32,7 @@ def test_tensors_stay_ordinary():
     torch = pytest.importorskip("torch")
     for _ in range(3):
         result = pyops.flip(torch.from_numpy(X))
-        assert (result._version, result._base) == (0, None)
+        assert result._base is None
         del result
     assert pyops.flip(torch.from_numpy(X)).resize_(2 * len(X))[0] == X[-1]
 

@@ -216,7 +216,8 @@ CACHED = """
     events = []
     jax.monitoring.register_event_listener(lambda event, **_: events.append(event))
     x = np.arange(24, dtype="f4").reshape(4, 6)
-    rows = jax.NamedSharding(jax.make_mesh((4,), ("rows",), devices=jax.devices("cpu")), jax.P("rows"))
+    mesh = jax.make_mesh((4,), ("rows",), devices=jax.devices("cpu"))
+    rows = jax.NamedSharding(mesh, jax.P("rows"))
     for put in jax.device_put(x), jax.device_put(x, rows):
         for mode, value in ("wrap", 0), ("edge", 0), ("constant", 1), ("constant", 2):
             result = jax.jit(lambda x: pyops.pad(x, 2, mode, value, axes=1))(put)

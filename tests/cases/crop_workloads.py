@@ -23,7 +23,7 @@ class Job:
         if "samples" in row:
             data["samples"] = rng.integers(0, self.shape[0], self.count)
         if "flip" in row:
-            data["flip"] = (rng.random(size) < 0.5) & row["flip"]
+            data["flip"] = (rng.random(size) < 0.5) & np.array(row["flip"], bool)
         if "channel_axis" in row:
             channels = self.shape[row["channel_axis"]]
             data["mean"] = rng.uniform(100, 130, channels).astype("f4")
@@ -181,6 +181,9 @@ def crop_workload(row, machine):
 def crop_grad_workload(row, machine):
     job = Job(row, machine)
 
+    def named(data):
+        return dict(zip(job.names, data, strict=True))
+
     def scattered(xp, grad, *data):
         index, _ = job.indices(xp, job.named(data))
         if xp.__name__ == "torch":
@@ -193,8 +196,8 @@ def crop_grad_workload(row, machine):
 
     return Workload(
         inputs=[machine.random(job.window_shape, row["dtype"]), *job.data],
-        ours=lambda grad, start, flip, out=None: pyops.crop_grad(
-            grad, start, job.shape, job.mode, axes=job.axes, flip=flip, out=out
+        ours=lambda grad, *data, out=None: pyops.crop_grad(
+            grad, x_shape=job.shape, mode=job.mode, axes=job.axes, out=out, **named(data)
         ),
         reference=scattered,
         with_numpy=scattered,

@@ -112,7 +112,7 @@ def unpack_samples(dtype):
     for mode, side in zip(REPEATING_MODES, SIDES * 2, strict=True):
         yield Sample(values[:, 0], _LENGTHS, 17, mode, side=side)
     yield Sample(values, _WILD, 6, check=False)
-    yield Sample(values, offsets=Operand(_WILD), length=6, check=False)
+    yield Sample(values, offsets=Operand(_WILD), length=6, check=False).from_values()
     yield Sample(values[:0], 0 * _LENGTHS, 2, "edge", constant_for(dtype))
     yield Sample(values, [])
 

@@ -1,4 +1,4 @@
-"""pack, unpack, masks and flips by length past 2**31 and 2**32 cells."""
+"""crop, pack, unpack, masks and flips by length past 2**31 and 2**32 cells."""
 
 import numpy as np
 import pytest
@@ -45,6 +45,8 @@ def test_one_very_long_sample(size):
     count = row.size - blocks.x.size
     assert_repeats(pyops.pack(row[None], [count], side="before"), blocks.x)
     assert_repeats(pyops.unpack(row, [count], row.size, "wrap"), blocks.x)
+    assert_repeats(pyops.crop(row, [-blocks.x.size], row.size, "wrap", flip=True), blocks.x[::-1])
+    assert_repeats(pyops.crop(row, [count], blocks.x.size), blocks.x)
     flipped = pyops.flip(row[None], 1, lengths=[count])[0]
     assert_repeats(flipped[:count], blocks.x[::-1])
     assert_repeats(flipped[count:], blocks.x)

@@ -1,4 +1,4 @@
-"""pack, unpack, masks, flips by length and rolls, on the layouts that reach each of their kernels."""
+"""pack, unpack, masks, flips by length and rolls, on layouts that reach each of their kernels."""
 
 import numpy as np
 import pytest

@@ -81,8 +81,8 @@ def test_a_double_is_rounded_once(device):
     """By way of float32 these would fall on ties, and go to the even neighbour."""
     for dtype, step in [("f2", 2**-10), (ml_dtypes.bfloat16, 2**-7)]:
         x = np.tile([1 + step / 2 + 2**-40, 1 + 3 * step / 2 - 2**-40, -1e300], (50, 1))
-        for given in ["dense", "offset by a byte"]:
-            result = device.download(pyops.transpose(device.put(x, given), dtype=dtype))
+        for lie in ["dense", "offset by a byte"]:
+            result = device.download(pyops.transpose(device.put(x, lie), dtype=dtype))
             assert ([1 + step, 1 + step, -np.inf] == result.astype("f8").T).all()
 
 

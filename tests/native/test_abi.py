@@ -4,11 +4,14 @@ import re
 import struct
 import subprocess
 
+import pytest
+
 import pyops
-from pyops._native import dim_info, layouts, library
+from pyops._native import dtypes, library, records
 from pyops._native.prototypes import PROTOTYPES
-from pyops._ops import lrn
-from pyops._ops.index_sample import _options
+from pyops._ops.index_sample import IndexSample
+from pyops._ops.lengths import packed_options
+from pyops._ops.lrn import Lrn
 from tests.support.interface import INCLUDE, run_c
 from tests.support.process import ROOT
 
@@ -20,43 +23,47 @@ def c_integers(expressions, folder):
     )
 
 
+def written_by_c(struct_name, fields, folder):
+    body = f"{struct_name} o = {{{fields}}}; fwrite(&o, sizeof o, 1, stdout);"
+    return run_c(body, folder)
+
+
 def test_dim_info_is_packed_as_the_header_lays_it_out(tmp_path):
-    dim = dim_info.DimInfo(2**40, -2, 3, -(2**33), 5, dim_info.SYMMETRIC, True)
-    fields = ", ".join(f".{name} = {int(value)}" for name, value in dim._asdict().items())
-    written = run_c(f"pyops_dim_info d = {{{fields}}}; fwrite(&d, sizeof d, 1, stdout);", tmp_path)
-    assert written == dim_info.RECORD.pack(*dim)
+    names = "extent", "in_stride", "out_stride", "before", "after", "mode", "reversed"
+    values = 2**40, -2, 3, -(2**33), 5, 3, 1
+    fields = ", ".join(f".{name} = {value}" for name, value in zip(names, values, strict=True))
+    assert written_by_c("pyops_dim_info", fields, tmp_path) == records.DIM_INFO.pack(*values)
 
 
-def test_index_options_are_packed_as_the_header_lays_them_out(tmp_path):
-    fields = ".axis = 2, .mode = PYOPS_INDEX_CLIP, .has_ignore_index = 1, .ignore_index = -100"
-    body = f"pyops_index_options o = {{sizeof o, {fields}, .allow_atomics = 1}};"
-    assert run_c(body + "fwrite(&o, sizeof o, 1, stdout);", tmp_path) == _options(
-        2, "clip", -100, False
-    )
+@pytest.mark.parametrize(
+    ("struct_name", "fields", "packed"),
+    [
+        (
+            "pyops_index_options",
+            ".axis = -2, .mode = PYOPS_INDEX_CLIP, .has_ignore_index = 1, .ignore_index = -100, "
+            ".allow_atomics = 1",
+            IndexSample(-2, "clip", -100).options(allow_atomics=True),
+        ),
+        (
+            "pyops_lrn_options",
+            ".axis = -2, .window = 7, .before = 4, .alpha = 0.5, .beta = 3, .k = 9, .average = 1",
+            Lrn(7, 0.5, 3, 9, -2, True, 4).options(),
+        ),
+        (
+            "pyops_sequence_options",
+            ".mode = PYOPS_MODE_WRAP, .pads_before = 1, .trims = 1",
+            packed_options("before", True, "wrap", trims=True),
+        ),
+    ],
+)
+def test_options_are_packed_as_the_header_lays_them_out(struct_name, fields, packed, tmp_path):
+    assert written_by_c(struct_name, f"sizeof o, {fields}", tmp_path) == packed
 
 
-def test_lrn_options_are_packed_as_the_header_lays_them_out(tmp_path):
-    fields = ".axis = 2, .window = 7, .before = 4, .alpha = 0.5, .beta = 3, .k = 9, .average = 1"
-    body = f"pyops_lrn_options o = {{sizeof o, {fields}}}; fwrite(&o, sizeof o, 1, stdout);"
-    assert run_c(body, tmp_path) == lrn._options(3, 7, 0.5, 3, 9, 2, True, 4)
-
-
-def test_modes_have_the_headers_numbers(tmp_path):
-    names = ["CONSTANT", "EDGE", "REFLECT", "SYMMETRIC", "WRAP", "LINEAR_RAMP", "MAXIMUM"]
-    names += ["MINIMUM", "MEAN", "MEDIAN", "REFLECT_ODD", "SYMMETRIC_ODD"]
-    numbers = {f"PYOPS_MODE_{name}": getattr(dim_info, name) for name in names}
-    assert c_integers(numbers, tmp_path) == numbers
-
-
-def test_layouts_and_dtypes_are_the_headers(tmp_path):
-    records = {"pyops_layout": layouts.Record, "pyops_pad_options": dim_info.OptionsRecord}
-    numbers = {
-        f"offsetof({struct_name}, {name})": getattr(record, name).offset
-        for struct_name, record in records.items()
-        for name, _ in record._fields_
-    }
-    numbers |= {f"PYOPS_{name.upper()}": code for name, code in layouts.DTYPE_CODES.items()}
-    numbers |= {"PYOPS_SWAPPED": layouts.SWAPPED, "PYOPS_SCALAR": layouts.SCALAR_RANK}
+def test_modes_and_dtypes_have_the_headers_numbers(tmp_path):
+    numbers = {f"PYOPS_MODE_{name.upper()}": code for name, code in records.MODE_CODES.items()}
+    numbers |= {f"PYOPS_{name.upper()}": code for name, code in dtypes.DTYPE_CODES.items()}
+    numbers |= {"PYOPS_SWAPPED": dtypes.SWAPPED, "PYOPS_SCALAR": records.SCALAR_RANK}
     assert c_integers(numbers, tmp_path) == numbers
 
 

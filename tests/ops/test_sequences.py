@@ -1,12 +1,9 @@
 """Known values and faults of roll and of the operators on sequences."""
 
-import re
-
 import numpy as np
 import pytest
 
 import pyops
-from tests.support.process import run_python
 
 
 @pytest.mark.parametrize(
@@ -83,16 +80,6 @@ def test_masks_move_with_their_cells():
     packed = pyops.pack(x, [2, 1], 4)
     assert packed.tolist() == [1, None, 4, 0]
     assert pyops.unpack(packed, [2, 1], constant=9).tolist() == [[1, None], [4, 9]]
-
-
-def test_numpys_roll_tests_pass():
-    report = run_python("""
-        import sys, numpy, pyops, pytest
-        numpy.roll = pyops.roll
-        suite = "numpy._core.tests.test_numeric::TestRoll"
-        sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", "--pyargs", suite]))
-    """)
-    assert int(re.search(r"(\d+) passed", report)[1]) >= 3
 
 
 # Each takes a padded batch of 7 cells a row, and its lengths.

@@ -57,10 +57,11 @@ def test_photograph_example():
     assert run_example("pad_photograph").count("equal to numpy.pad") == 5 * devices
 
 
-def test_the_picture_of_the_modes_can_be_drawn(tmp_path):
+@pytest.mark.parametrize("name", ["modes", "crops"])
+def test_the_pictures_can_be_drawn(name, tmp_path):
     pytest.importorskip("skimage")
-    run_example("draw_modes", tmp_path / "modes.jpg")
-    assert (tmp_path / "modes.jpg").stat().st_size > 20_000
+    run_example(f"draw_{name}", tmp_path / "picture.jpg")
+    assert (tmp_path / "picture.jpg").stat().st_size > 20_000
 
 
 def test_heat_equation_example():
@@ -74,6 +75,21 @@ def test_audio_example():
 def test_generator_example():
     pytest.importorskip("torch")
     assert re.search("pyops on .*: the same bits twice", run_example("train_generator"))
+
+
+def test_crop_example():
+    pytest.importorskip("torch"), pytest.importorskip("skimage")
+    assert run_example("train_with_crop").count("images a second") == 2
+
+
+def test_packing_example():
+    pytest.importorskip("torch")
+    assert "the losses agree" in run_example("pack_tokens")
+
+
+def test_jax_example():
+    pytest.importorskip("jax")
+    assert "with 0 all-gathers" in run_example("train_with_jax")
 
 
 def test_zarr_example():

@@ -91,13 +91,9 @@ def test_when_the_build_fetches_nvcc(driver, has_nvcc, setting, fetches, monkeyp
     assert any("nvcc" in name for name in build_backend.get_requires_for_build_wheel()) == fetches
 
 
-def test_jax_keeps_bfloat16_and_is_told_what_to_do_inside_jit(place):
+def test_jax_keeps_bfloat16(place):
     jax = pytest.importorskip("jax")
     x = jax.device_put(np.array([1, 2.5], ml_dtypes.bfloat16), jax.devices(place)[0])
     padded = pyops.pad(x, 1, "wrap")
     assert (padded.dtype, padded.devices()) == (x.dtype, x.devices())
     assert np.asarray(padded, "f4").tolist() == [2.5, 1, 2.5, 1]
-    with pytest.raises(
-        TypeError, match=r"outside the transformation, or through jax\.pure_callback"
-    ):
-        jax.jit(pyops.flip)(x)

@@ -11,7 +11,11 @@ from tests.support.process import ROOT
 pytest.importorskip("mypy")
 
 # Stands for torch, whose own annotations take mypy minutes to read.
-TORCH = "class Tensor: ..."
+TORCH = """
+class Tensor:
+    device: object
+    def __dlpack_device__(self) -> object: ...
+"""
 
 CALLS = [
     "pad(x, 1)",
@@ -22,6 +26,14 @@ CALLS = [
     "pad_batch([x, x])",
     "fill_halo(x, 1, 'wrap')",
     "flip(x, 0)",
+    "crop(x, x, 2, 'reflect')",
+    "crop([x, x], x, (2, 3))",
+    "crop_grad(x, x, (2, 3))",
+    "transpose(x)",
+    "roll(x, 1)",
+    "pack(x, x)",
+    "unpack(x, x)",
+    "sequence_mask(x)",
     "abs(x)",
     "abs_grad(x, x)",
     "where(x, x, 0.0)",
@@ -57,7 +69,8 @@ def findings(tmp_path_factory):
     options = "--follow-imports=silent", "--ignore-missing-imports", "--config-file=mypy.ini"
     (folder / "mypy.ini").write_text(
         "[mypy]\n[mypy-torch.*,jax.*,dask.*,cupy.*,onnx.*,xarray.*,pandas.*]\n"
-        "follow_imports = skip\nfollow_imports_for_stubs = true\n[mypy-torch]\nfollow_imports = silent\n"
+        "follow_imports = skip\nfollow_imports_for_stubs = true\n"
+        "[mypy-torch]\nfollow_imports = silent\n"
     )
     command = [sys.executable, "-m", "mypy", *options, "user.py"]
     report = subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout

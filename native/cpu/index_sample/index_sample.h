@@ -35,7 +35,8 @@ struct RowRange {
 PYOPS_DECLARE_KERNEL(bool gather_rows(const IndexSampleLayout& layout, char* const* operands,
                                       RowRange range, bool streams))
 
-// Row k of dx sums the rows of the incoming gradient at offsets[starts[k]] to offsets[starts[k + 1]].
+// Row k of dx sums the rows of the incoming gradient at offsets[starts[k]] to offsets[starts[k +
+// 1]].
 struct PickOrder {
   std::vector<int64_t> starts;
   std::vector<int64_t> offsets;

@@ -260,7 +260,8 @@ void write_across_groups(const IndexSampleGradLayout& layout, char* dx, SlotRang
   for (int64_t done = 0, run; done < range.groups; done += run, group.advance(run)) {
     run = std::min(range.groups - done, group.run());
     for (int64_t slot = 0; slot < range.slots; ++slot) {
-      T* const cells = reinterpret_cast<T*>(dx + group.offset() + slot * layout.dx.picks.steps[0].stride);
+      T* const cells =
+          reinterpret_cast<T*>(dx + group.offset() + slot * layout.dx.picks.steps[0].stride);
       const Computed<T>* const own = sums + done * range.slots + slot;
       prefetch(cells + run, 0, run * sizeof(T));
       for (int64_t k = 0; k < run; ++k) cells[k] = number_cast<T>(own[k * range.slots]);

@@ -27,7 +27,8 @@ void for_row_pieces(const Walk& rows, const char* result, int64_t row_cells, int
     for (int64_t stop; begin < end; begin = stop) {
       const int64_t piece = begin / count, first = piece * count;
       stop = std::min(end, first + count);
-      body(RowRange{begin - first, stop - first, piece * most, std::min(most, row_cells - piece * most)},
+      body(RowRange{begin - first, stop - first, piece * most,
+                    std::min(most, row_cells - piece * most)},
            streams);
     }
   });
@@ -39,8 +40,8 @@ bool run_rows(const IndexSampleLayout& layout, char* const* operands) {
   const ElementwiseLayout::Operand& out = layout.cells.operands[layout.kOut];
   const int64_t bytes = layout.cells.count * (layout.row_cells * out.size + layout.rule.size);
   std::atomic<bool> good{true};
-  for_row_pieces(out.walk, operands[layout.kOut], layout.row_cells, out.size, kCopiedRowCells, bytes,
-                 [&](RowRange range, bool streams) {
+  for_row_pieces(out.walk, operands[layout.kOut], layout.row_cells, out.size, kCopiedRowCells,
+                 bytes, [&](RowRange range, bool streams) {
                    if (!kernel(layout, operands, range, streams)) good = false;
                  });
   return good;
@@ -52,8 +53,9 @@ bool run_rows(const IndexSampleGradLayout& layout, char* const* operands) {
   const auto kernel = PYOPS_ACTIVE_KERNEL(sum_rows);
   const int64_t rows = layout.dx.all.count + layout.grad.all.count;
   for_row_pieces(layout.dx.all, operands[0], layout.row_cells, layout.dtype.size, kSummedRowCells,
-                 rows * layout.row_cells * layout.dtype.size,
-                 [&](RowRange range, bool streams) { kernel(layout, operands, order, range, streams); });
+                 rows * layout.row_cells * layout.dtype.size, [&](RowRange range, bool streams) {
+                   kernel(layout, operands, order, range, streams);
+                 });
   return good;
 }
 
@@ -102,7 +104,8 @@ template <class Layout>
 KernelPointer flagging_kernel(const KernelName& name, const Layout& layout) {
   return named_kernel(name, [layout](char* const* operands, const Context&) {
     int* const bad = reinterpret_cast<int*>(operands[kBadFlagOperand]);
-    const bool good = layout.row_cells > 1 ? run_rows(layout, operands) : run_indexed(layout, operands);
+    const bool good =
+        layout.row_cells > 1 ? run_rows(layout, operands) : run_indexed(layout, operands);
     if (!good && bad != nullptr) *bad = 1;
   });
 }

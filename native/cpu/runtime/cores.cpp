@@ -84,7 +84,8 @@ void for_each_group(const std::string& root, const std::string& controller, Visi
                                               std::getline(lines, controllers, ':') &&
                                               std::getline(lines, path);) {
     const bool is_unified = controllers.empty();
-    if (!is_unified && ("," + controllers + ",").find("," + controller + ",") == path.npos) continue;
+    if (!is_unified && ("," + controllers + ",").find("," + controller + ",") == path.npos)
+      continue;
     // A container often sees only the top, which is then its own.
     const std::string top = root + "/sys/fs/cgroup" + (is_unified ? "" : "/" + controller);
     for (size_t end = path.size(); end != path.npos; end = path.rfind('/')) {
@@ -128,7 +129,8 @@ std::optional<int> quota_in_cores(const std::string& root) {
 
 int64_t memory_limit(const std::string& root) {
   uint64_t least = uint64_t{1} * sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  if (rlimit limit; getrlimit(RLIMIT_AS, &limit) == 0) least = std::min<uint64_t>(least, limit.rlim_cur);
+  if (rlimit limit; getrlimit(RLIMIT_AS, &limit) == 0)
+    least = std::min<uint64_t>(least, limit.rlim_cur);
   for_each_group(root, "memory", [&](const std::string& group, bool is_unified) {
     uint64_t bytes = 0;  // which the word "max" leaves
     std::ifstream(group + (is_unified ? "/memory.max" : "/memory.limit_in_bytes")) >> bytes;

@@ -141,9 +141,9 @@ struct SumArgs {
   uint32_t* starts;  // of each row's run, and the end of the last
   uint32_t count;
   uint32_t rows;
-  uint32_t levels;                 // of blocks, each made of blocks of the last
-  uint32_t level;                  // the one to sum, from 1; or 0 for dx
-  void* blocks[kMostRowLevels];    // a row of sums for each block that lies within one run
+  uint32_t levels;               // of blocks, each made of blocks of the last
+  uint32_t level;                // the one to sum, from 1; or 0 for dx
+  void* blocks[kMostRowLevels];  // a row of sums for each block that lies within one run
   Divider<uint64_t> row_packs;
   char* dx;
   const char* grad;
@@ -182,7 +182,8 @@ __global__ void __launch_bounds__(kBlockThreads) sum_rows(const __grid_constant_
     if (key == args.rows || key != __ldg(args.keys + end - 1)) return;
   }
   const auto block = [&](uint32_t level, uint64_t number) -> Pack<Sum, V>& {
-    return static_cast<Pack<Sum, V>*>(args.blocks[level - 1])[number * args.row_packs.divisor + pack];
+    return static_cast<Pack<Sum, V>*>(
+        args.blocks[level - 1])[number * args.row_packs.divisor + pack];
   };
   Sum sums[V] = {};
   const auto add = [&](const auto& terms) {
@@ -324,7 +325,8 @@ KernelPointer plan_atomic_rows(const IndexSampleGradLayout& layout) {
                    DeviceWalk(layout.index.all)};
   planned.grad_rows = DeviceWalk(layout.grad.all);
   planned.dx_groups = DeviceWalk(layout.dx.groups);
-  const auto kernel = layout.dtype.size == 4 ? add_rows_atomically<float> : add_rows_atomically<double>;
+  const auto kernel =
+      layout.dtype.size == 4 ? add_rows_atomically<float> : add_rows_atomically<double>;
   const int64_t bytes = layout.dx.all.count * layout.row_cells * layout.dtype.size;
   return named_kernel(kAtomicName, [=](char* const* operands, const Context& context) {
     const auto stream = static_cast<cudaStream_t>(context.stream);

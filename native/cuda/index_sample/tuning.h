@@ -75,8 +75,9 @@ constexpr int64_t kRescansToBeatAtomics = 2;
 constexpr int64_t kPicksForOneBlock = 32 << 10;
 constexpr int64_t kLeastScatterBlocks = 32;
 
-// Sorted rows are first summed in blocks of 64 picks, and those in blocks of 64 again, at each level
-// of which a group has this many. That bounds the work of the thread with the most duplicates.
+// Sorted rows are first summed in blocks of 64 picks, and those in blocks of 64 again, at each
+// level of which a group has this many. That bounds the work of the thread with the most
+// duplicates.
 constexpr int kRowBlockBits = 6;
 constexpr int kMostRowLevels = 3;
 constexpr int64_t kLeastRowBlocks = 16;

@@ -1,7 +1,7 @@
 """Applies a Primitive to JAX's arrays and tracers, and to host arrays and scalars beside them."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import jax
 import numpy as np
@@ -20,7 +20,7 @@ from pyops._core.spec import Spec
 from pyops._native.dtypes import ElementType
 from pyops._native.layout import Layout
 
-Converted = jax.Array | np.ndarray[tuple[int, ...], np.dtype[np.generic]] | Constant
+Converted: TypeAlias = jax.Array | np.ndarray[tuple[int, ...], np.dtype[np.generic]] | Constant
 
 
 def in_program(value: object, name: str) -> Memory | None:
@@ -48,7 +48,7 @@ def _converted(operand: Operand, read: ElementType | None, is_portable: bool) ->
         return Constant(dtype, encode_scalar(value, dtype, name))
     # A copy, since JAX reads it later, and the caller may write to it meanwhile.
     cells = np.array(host_cells(value, dtype, name))
-    return (cells if kind_of(value) else cells.view(dtype.numpy)).reshape(operand.shape)
+    return (cells if kind_of(value) else cells.view(np.dtype(dtype.numpy))).reshape(operand.shape)
 
 
 def _is_weak(primitive: Primitive, names: Sequence[str], values: Sequence[object]) -> bool:

@@ -93,7 +93,7 @@ def may_fail(operation: Operation, arrays: Sequence[object]) -> bool:
     ]
     return (
         operation.primitive.checks_values
-        or any(0 in np.shape(each) for each in arrays)
+        or any(0 in jax.typeof(each).shape for each in arrays)
         or (any(each.platform == "cpu" for each in devices) and any(map(_holds_integers, arrays)))
     )
 

@@ -118,7 +118,7 @@ def _pull_back(
         return [None] * len(arrays)
     saved = _saved(operation, arrays, [each is not None for each in wanted])
     # The rules' complex gradients are the conjugates of JAX's. A linear rule has real weights.
-    turned = (lambda x: x) if primitive.linear_in else conjugate
+    turned: Callable[[jax.Array], jax.Array] = (lambda x: x) if primitive.linear_in else conjugate
     given = (turned(jnp.asarray(ad.instantiate_zeros(each))) for each in cotangents)
     results = operation.infer([getattr(each, "aval", each) for each in arrays])
     grads = tuple(each and next(given) for each in results[: primitive.differentiable])

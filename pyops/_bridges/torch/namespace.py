@@ -104,6 +104,8 @@ class TorchNamespace:
         return torch.where(condition, x, y)
 
     def clip(self, x: Tensor, low: int | None, high: int | None) -> Tensor:
+        if not isinstance(low, Tensor) and not isinstance(high, Tensor):
+            return x.clamp(low, high)
         # Under jit.trace an extent is a tensor, and one call cannot take it beside a number.
         x = x if low is None else x.clamp(min=low)
         return x if high is None else x.clamp(max=high)

@@ -4,15 +4,15 @@
 #include <cmath>
 #include <optional>
 
+#include "crops.h"
 #include "runs.h"
 #include "sequences.h"
 
 extern "C" void pyops_private_pretend_large(int32_t on);
 extern "C" pyops_status pyops_private_call(const void* record);
-extern "C" pyops_status pyops_private_plan_kernels(const pyops_plan*, int32_t, char*, int64_t);
 
 // How many plans of each operator have run to the end.
-int64_t fuzz_runs[19];
+int64_t fuzz_runs[21];
 int64_t fuzz_packed_runs;
 
 namespace {
@@ -346,6 +346,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
                       : which < 10 ? fuzz_elementwise(c, which - 6)
                       : which < 12 ? fuzz_index_sample(c, which == 11)
                       : which < 13 ? fuzz_lrn(c)
-                                : which < 18 ? fuzz_sequences(c, which - 13) : fuzz_transpose(c);
+                      : which < 18 ? fuzz_sequences(c, which - 13)
+                      : which < 19 ? fuzz_transpose(c)
+                                   : fuzz_crop(c, which == 20);
   return 0;
 }

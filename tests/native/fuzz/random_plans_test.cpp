@@ -8,11 +8,11 @@
 #include "check.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);
-extern int64_t fuzz_runs[19];
+extern int64_t fuzz_runs[21];
 extern int64_t fuzz_packed_runs;
 
 int main(int count, char** arguments) {
-  const int rounds = count > 1 ? std::atoi(arguments[1]) : 40'000;
+  const int rounds = count > 1 ? std::atoi(arguments[1]) : 50'000;
   std::mt19937 random(1);
   for (int round = 0; round < rounds; ++round) {
     uint8_t bytes[600];
