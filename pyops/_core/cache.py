@@ -2,7 +2,7 @@
 
 import collections
 import contextlib
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import TypeAlias, TypeVar
 
 from pyops._core.call import Run
@@ -10,6 +10,9 @@ from pyops._native.plan import CACHE_SIZE as CACHE_SIZE
 
 #: A test of the operands, and the function that repeats the call.
 Entry: TypeAlias = tuple[Callable[..., bool], Run]
+
+#: Repeats a call on operands of other extents. It gives None if more than those has changed.
+Resize: TypeAlias = Callable[[Sequence[object]], object]
 
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
@@ -22,6 +25,9 @@ class Memo(dict[Hashable, Entry]):
 
     #: It is tried before any key is made.
     latest = _NO_ENTRY
+
+    #: The first operand's type and the others' signatures, and the function for calls with those.
+    resized: tuple[object, Resize | None] = None, None
 
 
 _entries: collections.deque[tuple[Memo, Hashable]] = collections.deque()

@@ -13,6 +13,7 @@ from pyops._core.launch import Launch
 from pyops._core.operands import Describe, Literal, Many, Operand, describe, leader
 from pyops._core.options import MARSHAL_VERSION, dumps, is_plain, plain, plain_all
 from pyops._core.primitive import Primitive
+from pyops._core.resized import resizer
 from pyops._native.dtypes import ElementType
 from pyops._native.streams import STREAM_SIGNATURES, StreamRef, as_stream, learn_signature
 
@@ -28,16 +29,24 @@ class Stage:
     `Many` becomes a list. It runs once for each signature, so it must not read an operand's value.
     """
 
-    __slots__ = ("function", "is_direct", "memos", "names", "optional")
+    __slots__ = ("function", "is_direct", "is_resizable", "memos", "names", "optional")
 
     def __init__(self, function: Callable[..., Staged]) -> None:
         self.function = function
         #: No bridge may take its calls, because they come from one.
         self.is_direct = False
+        self.is_resizable = False
         self.memos: dict[bytes, Memo] = {}
         self.names: Sequence[str] = function.__code__.co_varnames[: function.__code__.co_argcount]
         hints = function.__annotations__
         self.optional: Sequence[str] = [n for n in self.names if NoneType in get_args(hints[n])]
+
+    @classmethod
+    def for_any_extents(cls, function: Callable[..., Staged]) -> "Stage":
+        """For a function that reads nothing of its first operand but the rank and the dtype."""
+        stage = cls(function)
+        stage.is_resizable = True
+        return stage
 
 
 def invoke(
@@ -127,7 +136,7 @@ def _call_anew(
     out: object,
     stream: object,
     memo: Memo | None = None,
-    key: Hashable = None,
+    key: tuple[Hashable, ...] | None = None,
 ) -> object:
     values: Sequence[object] = operands
     if key is None:
@@ -143,10 +152,24 @@ def _call_anew(
         learn_signature(stream)
 
     bridge = None if stage.is_direct else find_bridge(values)
+    is_repeat = memo is not None and key is not None and cache.has_come_before(memo, key)
+    likeness = None
+    if memo is not None and key and stage.is_resizable and bridge is out is stream is None:
+        likeness = type(operands[0]), key[3:]
+        known, resize = memo.resized
+        if (
+            resize
+            and not is_repeat
+            and known == likeness
+            and (result := resize(operands)) is not None
+        ):
+            return result
     call = _staged(stage, operands, options, out, stream, bridge)
     runner = bridge or Launch(call)
     result = runner.run() if isinstance(runner, Launch) else runner.run(call)
-    if memo is not None and key is not None and cache.has_come_before(memo, key):
+    if memo is not None and likeness and isinstance(runner, Launch) and not is_repeat:
+        memo.resized = likeness, resizer(runner)
+    if memo is not None and is_repeat:
         run = shortcuts.shortcut(runner) if isinstance(runner, Launch) else runner.shortcut(call)
         if run is not None:
             cache.remember(memo, key, (shortcuts.matcher(operands), run))
@@ -214,7 +237,7 @@ def new_stage(primitive: Primitive, is_direct: bool = False) -> Stage:
 
     stage = Stage.__new__(Stage)
     stage.function, stage.memos, stage.optional = as_given, {}, primitive.optional
-    stage.is_direct = is_direct
+    stage.is_direct, stage.is_resizable = is_direct, False
     stage.names = [name.lstrip("*") for name in primitive.inputs]
     return stage
 

@@ -1,7 +1,8 @@
 """The base of every operator's definition."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, ClassVar, TypeAlias, cast
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, cast
 
 from pyops._core.libraries import Array, Binder, Blocks, Namespace, Results, Saved, Term
 from pyops._core.spec import Spec
@@ -18,8 +19,17 @@ SharedAxis: TypeAlias = tuple[int | None, ...]
 PRIMITIVES: dict[str, type["Primitive"]] = {}
 
 
+if TYPE_CHECKING:
+    from typing_extensions import dataclass_transform
+else:
+
+    def dataclass_transform(**options):  # Python 3.10 has none, and only type checkers read it
+        return lambda cls: cls
+
+
+@dataclass_transform(frozen_default=True)
 class Primitive:
-    """An operator's normalised options, as a frozen dataclass, and all of its rules.
+    """An operator's normalised options, and all of its rules. Each subclass is a dataclass.
 
     The fields are also torch's schema. Each is a bool, an int, a float, a complex, a str, an
     `ElementType`, a tuple of one of the first five, or one of those or None. A rule's `*inputs`
@@ -62,8 +72,15 @@ class Primitive:
     takes_wide_values: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
+        # Generating the other methods, or a docstring, for each class would double the import time.
+        cls.__doc__ = cls.__doc__ or cls.__name__
+        dataclass(cls, repr=False, eq=False)
         if "name" in vars(cls):
             PRIMITIVES[cls.name] = cls
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        return f"{type(self).__name__}({fields})"
 
     #: ``infer(*inputs)`` goes from Specs to Specs, and makes every check of shapes and dtypes.
     infer: Callable[..., Inferred]

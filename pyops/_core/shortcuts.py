@@ -42,7 +42,7 @@ def _function(parameters: str, lines: list[str], names: dict[str, object]) -> Ca
     return _factory(source, tuple(names))(*names.values())
 
 
-def _can_repeat(launch: Launch) -> bool:
+def can_repeat(launch: Launch) -> bool:
     """Whether a repeat needs no ordering of streams, and finds its arrays among the operands."""
     call, lead = launch.call, launch.call.lead
     arrays = [*zip(launch.outs, call.outs(), strict=True)]
@@ -61,7 +61,7 @@ def _can_repeat(launch: Launch) -> bool:
 
 def shortcut(launch: Launch) -> Run | None:
     """The function holds none of the caller's arrays."""
-    if not _can_repeat(launch):
+    if not can_repeat(launch):
         return None
     call, lead = launch.call, launch.call.lead
     kinds = [way.memory.kind for way in launch.passed if isinstance(way, InPlace)]

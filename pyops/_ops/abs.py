@@ -1,7 +1,6 @@
 """`abs` and its gradient."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -46,13 +45,12 @@ def abs(x: object, *, out: object = None, stream: object = None) -> object:
     return invoke(_abs, (x,), (), out, stream)
 
 
-@Stage
+@Stage.for_any_extents
 def _abs(x: Operand) -> Staged:
     is_duration = x.dtype.numpy is not None and x.dtype.numpy.kind == "m"
     return Abs(x.dtype.native if is_duration else require_number("x", x.dtype).real_part), (x,)
 
 
-@dataclass(frozen=True)
 class Abs(Elementwise):
     name = "abs"
     inputs = ("x",)
@@ -121,7 +119,6 @@ def _abs_grad(x: Operand, grad: Operand) -> Staged:
     return AbsGrad(dtype), (grad, x)
 
 
-@dataclass(frozen=True)
 class AbsGrad(Elementwise):
     name = "abs_grad"
     inputs = scalars = broadcasts = ("grad", "x")

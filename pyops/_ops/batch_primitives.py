@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 from typing import cast
 
@@ -26,7 +26,6 @@ def _words(numbers: Sequence[int]) -> bytes:
     return struct.pack(f"{len(numbers)}q", *numbers)
 
 
-@dataclass(frozen=True)
 class PadBatch(Primitive):
     axes: tuple[int, ...]  # counted from the end; the next three have an entry for each
     lengths: tuple[int, ...]
@@ -168,7 +167,6 @@ class PadBatch(Primitive):
         return xp.stack(rows)
 
 
-@dataclass(frozen=True)
 class PadBatchWithMask(PadBatch):
     return_mask: bool
     return_lengths: bool

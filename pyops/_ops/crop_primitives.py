@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import ClassVar, TypeAlias, cast
 
 from pyops._core.casts import require_safe_cast
@@ -39,7 +39,6 @@ def _widened(xp: Namespace, x: Array, *others: ElementType) -> Array:
     return xp.astype(x, FLOAT64 if wide else FLOAT32)
 
 
-@dataclass(frozen=True)
 class Crop(Windows):
     shape: tuple[int, ...]  # a window's, on `axes`
 
@@ -181,7 +180,6 @@ def _picks(xp: Namespace, samples: Array, count: int) -> Array:
     return xp.clip(xp.where(wide < 0, wide + count, wide), 0, count - 1)
 
 
-@dataclass(frozen=True)
 class CropList(Crop):
     """Its arrays lack the batch axis, which `axes` and `permute` still count."""
 
@@ -258,7 +256,6 @@ class CropList(Crop):
         return result
 
 
-@dataclass(frozen=True)
 class CropGrad(Windows):
     x_shape: tuple[int, ...]
 

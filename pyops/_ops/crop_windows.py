@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeVar, cast
 
 from pyops._core.libraries import Array, Namespace, Term
@@ -19,7 +19,6 @@ _Self = TypeVar("_Self", bound="Windows")
 _Item = TypeVar("_Item")
 
 
-@dataclass(frozen=True)
 class Windows(Primitive):
     """The windows' axes are counted as the source's are, before `permute`.
 

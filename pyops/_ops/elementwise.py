@@ -1,7 +1,6 @@
 """The base of the operators that are a functor of native/core/functors.h."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from pyops._core.libraries import Array, Blocks, Term
 from pyops._core.primitive import Primitive
@@ -14,7 +13,6 @@ from pyops._native.records import Value, pack
 _LAST = "grad", "condition"
 
 
-@dataclass(frozen=True)
 class Elementwise(Primitive):
     """Its `name` is the functor's. The inputs broadcast, and by default are read as `dtype`."""
 

@@ -1,7 +1,6 @@
 """`fill_halo`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TypeVar
 
 from pyops._arguments import Integers
@@ -74,7 +73,6 @@ def _fill_halo(
     return FillHalo(*pads, values), (a, fill)
 
 
-@dataclass(frozen=True)
 class FillHalo(Widths):
     side_values: tuple[complex, ...] | None = None
 

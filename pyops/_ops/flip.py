@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import SupportsIndex
 
@@ -69,14 +69,13 @@ def flip(
     return invoke(_flip_by_lengths, (x, lengths), (axis, batch_axis, check), out, stream)
 
 
-@Stage
+@Stage.for_any_extents
 def _flip(x: Operand, axis: object) -> Staged:
     rank = len(x.shape)
     axes = as_axes(tuple(axis) if type(axis) is set else axis, rank, "axis")
     return Flip(tuple(sorted([each - rank for each in axes]))), (x,)
 
 
-@dataclass(frozen=True)
 class Flip(Primitive):
     axes: tuple[int, ...]  # counted from the end
 
@@ -124,7 +123,6 @@ def _flip_by_lengths(
     return FlipByLengths(axes[0] - rank, batch - rank, bool(check)), (x, lengths.as_integers())
 
 
-@dataclass(frozen=True)
 class FlipByLengths(Primitive):
     """Before the samples' axis, `lengths` may have the first axes of `x`."""
 

@@ -3,7 +3,7 @@
 import math
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal, SupportsIndex, TypeAlias, cast, get_args
 
 from pyops._arguments import Integers, as_axis, as_choice, as_integer, as_shape
@@ -116,7 +116,6 @@ def _index_sample_filled(
     return IndexSample(*rule), (x, index.as_integers(), fill_value)
 
 
-@dataclass(frozen=True)
 class _Indexed(Primitive):
     axis: int  # counted from the end
     mode: str
@@ -151,7 +150,6 @@ class _Indexed(Primitive):
         return tuple([own if k == axis or other == 1 else other for k, (other, own) in pairs])
 
 
-@dataclass(frozen=True)
 class IndexSample(_Indexed):
     """As in torch, a 0-d `x` or `index` counts as one of one cell."""
 
@@ -305,7 +303,6 @@ def _index_sample_grad(
     return IndexSampleGrad.to(rule, slots, shape, bool(deterministic)), (grad, index.as_integers())
 
 
-@dataclass(frozen=True)
 class IndexSampleGrad(_Indexed):
     extent: int  # of x, on the axis
     sums: tuple[int, ...]  # the axes along which x was broadcast, counted from the end

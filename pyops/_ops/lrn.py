@@ -3,7 +3,6 @@
 import math
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal, SupportsFloat, SupportsIndex, overload
 
 from pyops._arguments import as_axis, as_integer, as_real
@@ -167,7 +166,7 @@ def _finite(value: object, name: str) -> float:
     return number
 
 
-@Stage
+@Stage.for_any_extents
 def _lrn(
     x: Operand,
     size: object,
@@ -183,7 +182,6 @@ def _lrn(
     return (LrnWithScale if return_scale else Lrn)(*window), (x,)
 
 
-@dataclass(frozen=True)
 class _Window(Primitive):
     size: int
     alpha: float
@@ -228,7 +226,6 @@ def _wide(dtype: ElementType) -> ElementType:
     return FLOAT32 if dtype.size == 2 else dtype.native
 
 
-@dataclass(frozen=True)
 class Lrn(_Window):
     name = "lrn"
     inputs = ("x",)
@@ -249,7 +246,6 @@ class Lrn(_Window):
         return self.whole_channels(blocks, x)[0]
 
 
-@dataclass(frozen=True)
 class LrnWithScale(_Window):
     name = "lrn_with_scale"
     inputs = ("x",)
@@ -331,7 +327,6 @@ def _lrn_grad(
     return LrnGrad(*window, promoted(leader([x, grad]), x, grad)), (grad, x)
 
 
-@dataclass(frozen=True)
 class LrnGrad(_Window):
     dtype: ElementType
 

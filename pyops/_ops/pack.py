@@ -1,7 +1,6 @@
 """`pack` and `unpack`, each of which is the other's gradient."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import SupportsIndex, cast
 
 import numpy as np
@@ -182,7 +181,6 @@ def _unpack(
     return primitive, (values, given and given.as_integers(), fill)
 
 
-@dataclass(frozen=True)
 class _Ragged(Primitive):
     extent: int  # of the result's padded or packed axis
     side: str
@@ -226,7 +224,6 @@ class _Ragged(Primitive):
         return xp.clip(ends - lengths, None, total), xp.clip(ends, None, total)
 
 
-@dataclass(frozen=True)
 class Pack(_Ragged):
     name = "pack"
     inputs = ("x", "lengths")
@@ -268,7 +265,6 @@ class Pack(_Ragged):
         return xp.where(over_features(inside, picked.ndim), picked, xp.full((), 0, xp.dtype(x)))
 
 
-@dataclass(frozen=True)
 class Unpack(_Ragged):
     name = "unpack"
     inputs = ("values", "lengths", "constant")

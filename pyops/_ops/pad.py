@@ -123,7 +123,7 @@ def _staged(pads: Pads, x: Operand, constant: Operand | None) -> Staged:
     return PadComputed(*pads), (x,)
 
 
-@Stage
+@Stage.for_any_extents
 def _pad(
     x: Operand,
     constant: Operand | operands.Literal | None,
@@ -135,7 +135,7 @@ def _pad(
     return _staged(pads, x, constant_input(constant, mode, x.dtype))
 
 
-@Stage
+@Stage.for_any_extents
 def _pad_with_number(
     x: Operand, constant_values: Operand, pad_width: object, mode: object, axes: object
 ) -> Staged:
@@ -285,6 +285,6 @@ def pad_grad(
     return invoke(_pad_grad, (grad,), (pad_width, mode, axes), out, stream)
 
 
-@Stage
+@Stage.for_any_extents
 def _pad_grad(grad: Operand, pad_width: object, mode: object, axes: object) -> Staged:
     return PadGrad(*as_pads(len(grad.shape), pad_width, mode, axes)), (grad,)

@@ -2,7 +2,6 @@
 
 import numbers
 import struct
-from dataclasses import dataclass
 from typing import cast
 
 from pyops._core.libraries import Array, Blocks, Namespace
@@ -20,7 +19,6 @@ STATISTICS = "maximum", "minimum", "mean", "median"
 _WHOLE_AXIS = 2**63 - 1
 
 
-@dataclass(frozen=True)
 class PadComputed(Widths):
     #: Each has two entries for each axis.
     end_values: tuple[complex, ...] | None = None

@@ -1,7 +1,7 @@
 """The pad in the index modes and its gradient, each of which is the other's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import cast
 
@@ -17,7 +17,6 @@ from pyops._ops.pad_widths import Widths, is_zero, source_cells
 from pyops._ops.where import selected_sum
 
 
-@dataclass(frozen=True)
 class Pad(Widths):
     #: Instead of the constant, two values for each axis.
     side_values: tuple[complex, ...] | None = None
@@ -104,7 +103,6 @@ def _on_one_axis(
     return Pad((before, *zeros), (after, *zeros), (mode,) * -axis, values)
 
 
-@dataclass(frozen=True)
 class PadGrad(Widths):
     name = "pad_grad"
     inputs = linear_in = ("grad",)

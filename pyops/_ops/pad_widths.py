@@ -1,7 +1,6 @@
 """What the operators of the pad family have in common."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from pyops._core.libraries import Array, Namespace
 from pyops._core.primitive import Primitive
@@ -10,7 +9,6 @@ from pyops._native.layout import Layout, Shape
 from pyops._native.records import DIM_INFO, MODE_CODES
 
 
-@dataclass(frozen=True)
 class Widths(Primitive):
     """Its fields have an entry for each of some last axes."""
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
@@ -31,7 +30,6 @@ def flattened(x: object, name: str, stream: object) -> object:
     return cast(Array, array).reshape((-1,))
 
 
-@dataclass(frozen=True)
 class Reshape(Primitive):
     """A copy. Either `x` or the result has one axis."""
 

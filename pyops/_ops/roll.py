@@ -3,7 +3,7 @@
 import math
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -115,7 +115,6 @@ def _narrowed(shift: int, extent: int) -> int:
     return shift % max(extent, 1) if type(shift) is int and abs(shift) >= 2**63 else shift
 
 
-@dataclass(frozen=True)
 class Roll(Primitive):
     axes: tuple[int, ...]  # counted from the end
     flat: bool  # they are the last axes, and roll as one

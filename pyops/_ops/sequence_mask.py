@@ -1,7 +1,6 @@
 """`sequence_mask`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import SupportsIndex
 
 from pyops._core.invoke import Stage, Staged, invoke
@@ -70,7 +69,6 @@ def _sequence_mask(lengths: Operand, length: object, side: object, found: int) -
     return SequenceMask(extent, as_padded_side(side), length is None), (lengths.as_integers(),)
 
 
-@dataclass(frozen=True)
 class SequenceMask(Primitive):
     length: int
     side: str

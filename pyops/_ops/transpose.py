@@ -2,7 +2,6 @@
 
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from pyops._arguments import Integers, as_permutation
 from pyops._core.casts import as_dtype, dtype_name, require_safe_cast
@@ -56,7 +55,7 @@ def transpose(
     return invoke(_transpose, (x,), (axes, dtype_name(dtype)), out, stream)
 
 
-@Stage
+@Stage.for_any_extents
 def _transpose(x: Operand, axes: object, dtype: object) -> Staged:
     rank = len(x.shape)
     order = tuple(range(rank))[::-1] if axes is None else as_permutation(axes, rank, "axes")
@@ -68,7 +67,6 @@ def inverse(axes: Sequence[int]) -> tuple[int, ...]:
     return tuple(sorted(range(len(axes)), key=axes.__getitem__))
 
 
-@dataclass(frozen=True)
 class Transpose(Primitive):
     axes: tuple[int, ...]
     dtype: ElementType | None  # None for that of x

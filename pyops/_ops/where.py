@@ -1,7 +1,6 @@
 """`where` and its gradient."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import cast, overload
 
 from pyops._arguments import Integers, as_sequence, as_shape
@@ -74,7 +73,6 @@ def _where(x: Operand, y: Operand, condition: Operand) -> Staged:
     return Where(promoted(leader([x, y, condition]), x, y)), (condition, x, y)
 
 
-@dataclass(frozen=True)
 class Where(Elementwise):
     name = "where"
     inputs = scalars = broadcasts = ("condition", "x", "y")
@@ -194,7 +192,6 @@ def _where_grad(
     return WhereGrad.to(grad.shape, *shapes), (grad, condition)
 
 
-@dataclass(frozen=True)
 class WhereGrad(Primitive):
     #: The axes to sum over, counted from the end; None if the result is left out.
     x_sums: tuple[int, ...] | None

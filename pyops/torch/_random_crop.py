@@ -1,12 +1,13 @@
 """The augmentation of a whole batch, as a module."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import torch
 from torch import Tensor, nn
 
 import pyops
-from pyops._arguments import as_items, as_real, as_shape, per_axis
+from pyops._arguments import as_integer, as_items, as_real, as_shape, per_axis
 from pyops._core.options import plain
 from pyops._ops.pad_arguments import IndexModes, as_modes
 
@@ -60,11 +61,12 @@ class RandomCrop(nn.Module):
         generator: torch.Generator | None = None,
     ) -> None:
         super().__init__()
-        self.axes = tuple(as_items(plain(axes, "axes")))
+        self.axes = tuple([as_integer(each, "axes") for each in as_items(plain(axes, "axes"))])
         count = len(self.axes)
         self.size = as_shape(per_axis(plain(size, "size"), count, "size"), "size")
         self.padding = as_shape(per_axis(plain(padding, "padding"), count, "padding"), "padding")
-        self.mode, self.constant = tuple(as_modes(plain(mode, "mode"), count)), constant
+        self.mode = cast(IndexModes, tuple(as_modes(plain(mode, "mode"), count)))
+        self.constant: object = constant
         self.dtype, self.permute, self.generator = dtype, permute, generator
         given = plain(flip, "flip")
         chances = given if isinstance(given, (list, tuple)) else [0] * (count - 1) + [given]

@@ -59,3 +59,13 @@ def test_caches_stay_bounded_under_threads():
         assert all(pool.map(pads_right, range(2 * CACHE_SIZE)))
     assert cache.size() <= CACHE_SIZE
     assert plan._cached_plan.cache_info().currsize <= CACHE_SIZE
+
+
+def test_a_call_on_new_extents_takes_nothing_else_from_the_last(library):
+    arrays = [random_bits((n, 9 - n), dtype) for n in (2, 3, 4) for dtype in ("f4", "f4", "i4")]
+    for k, x in enumerate([*arrays, arrays[0].T.copy(), arrays[0][0], arrays[3][None]]):
+        padded = pyops.pad(library.put(x), (2, 1), constant=k)
+        assert_same_bits(library.get(padded), np.pad(x, (2, 1), constant_values=k))
+    pyops.pad(library.put(arrays[0]), 1, "edge")
+    with pytest.raises(ValueError, match="can't extend empty axis"):
+        pyops.pad(library.put(arrays[0][:0]), 1, "edge")

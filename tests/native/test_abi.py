@@ -76,6 +76,7 @@ def test_the_library_exports_the_header_and_the_private_functions_alone():
         re.findall(r"PYOPS_API [\w *]+?(pyops_\w+)\(", (INCLUDE / "pyops.h").read_text())
     )
     private = {name for name in PROTOTYPES if name.startswith("pyops_private_")}
+    private |= {"pyops_private_read_ndarrays", "pyops_private_read_lists"}  # they hold the GIL
     assert exported - private == declared
 
 

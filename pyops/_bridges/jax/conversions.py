@@ -1,7 +1,6 @@
 """Gives JAX arrays another dtype, and lets no value change silently."""
 
 import math
-from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +16,6 @@ from pyops._native.dtypes import ElementType, NumpyDType
 from pyops._native.layout import Layout
 
 
-@dataclass(frozen=True)
 class Require(Primitive):
     """Copies some flags, and makes the program fail unless all are true. It is no operator."""
 

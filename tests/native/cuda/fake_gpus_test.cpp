@@ -166,7 +166,7 @@ std::vector<Call> a_call_of_each_operator() {
       [](auto at) {
         return pyops_pad_batch(&zeros, 1, 1, kF32, 16, &colours, batch, nullptr, out, at);
       },
-      [](auto at) { return pyops_where(&mask, &floats, &doubles, &floats, a, b, c, out, at); },
+      [](auto at) { return pyops_where(&mask, &doubles, &doubles, &floats, a, b, c, out, at); },
       [](auto at) { return pyops_where_grad(&floats, &mask, &sums, nullptr, a, b, out, c, at); },
       [](auto at) { return pyops_abs(&floats, &floats, a, out, at); },
       [](auto at) { return pyops_abs_grad(&floats, &floats, &floats, a, b, out, at); },
