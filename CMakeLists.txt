@@ -4,6 +4,7 @@ project(pyops VERSION 0.2.0 LANGUAGES C CXX)
 option(PYOPS_TESTS "Build the tests that ctest runs" OFF)
 option(PYOPS_WERROR "Treat compiler warnings as errors" OFF)
 set(PYOPS_SANITIZE "" CACHE STRING "Sanitizers for the host code, as -fsanitize= takes them")
+option(PYOPS_EVERY_GPU "Build for every GPU from sm_75 on, which needs nvcc 12.8" OFF)
 option(PYOPS_FUZZ "Build the libFuzzer target, which needs clang" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

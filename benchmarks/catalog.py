@@ -7,17 +7,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks.machines import Machine
+from benchmarks.report import FILES
 from benchmarks.workload import Case, Workload
 
 # By name, since the tests have no annotations for mypy to follow.
 _records = importlib.import_module("tests.cases")
 
-_FILES = [Path(__file__).with_name(name) for name in ("benchmark-cases.json", "batch-cases.json")]
-
 
 def chosen_cases(filters: Sequence[str], path: Path | None = None) -> list[Case]:
     """The rows whose names match a glob pattern: those of `path`, or else all."""
-    cases = [case for file in ([path] if path else _FILES) for case in json.loads(file.read_text())]
+    cases = [case for file in ([path] if path else FILES) for case in json.loads(file.read_text())]
     return [
         case
         for case in cases + ([] if path else _records.ROWS)

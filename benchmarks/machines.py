@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 import pyops
 from benchmarks.workload import Case
 
+_Bytes = NDArray[np.uint8]
+
 _PACKAGES = ("numpy", "torch", "cupy", "jax", "onnxruntime")
 
 
@@ -54,6 +56,10 @@ class Machine:
     def copies(self, size: int) -> list[Callable[[], Any]]:
         """Ways to copy `size` bytes into a new array. The fastest is the floor."""
         raise NotImplementedError
+
+    def copies_in_place(self, size: int) -> list[Callable[[], object]]:
+        """The same into memory that is used again, where a new array would not do that."""
+        return []
 
     def wait(self, result: Any) -> None:
         if hasattr(result, "block_until_ready"):
@@ -111,16 +117,29 @@ class Cpu(Machine):
         return self._rng.integers(0, limit, shape)
 
     def copies(self, size: int) -> list[Callable[[], Any]]:
+        return self._copies(size, np.empty_like)
+
+    def copies_in_place(self, size: int) -> list[Callable[[], object]]:
+        result = np.ones(size, np.uint8)
+        return self._copies(size, lambda source: result)
+
+    def _copies(
+        self, size: int, allocate: Callable[[_Bytes], _Bytes]
+    ) -> list[Callable[[], object]]:
         source = self.random([size], "uint8")
         step = math.ceil(size / self._threads)
         parts = [slice(start, start + step) for start in range(0, size, step)]
 
-        def on_all_threads() -> Any:
-            result = np.empty_like(source)
+        def on_one_thread() -> _Bytes:
+            np.copyto(result := allocate(source), source)
+            return result
+
+        def on_all_threads() -> _Bytes:
+            result = allocate(source)
             list(self._pool.map(lambda part: np.copyto(result[part], source[part]), parts))
             return result
 
-        return [source.copy, on_all_threads]
+        return [on_one_thread, on_all_threads]
 
     def hardware(self) -> str:
         info = Path("/proc/cpuinfo")

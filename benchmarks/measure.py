@@ -17,7 +17,7 @@ from benchmarks.workload import Case, Workload
 
 ROUNDS = 5
 
-JITTED = "pyops under jit"
+JITTED, FRESH = "pyops under jit", "pyops without reuse"
 
 # Long enough for the last contender's threads to stop spinning.
 CPU_PAUSE_SECONDS = 0.06
@@ -82,6 +82,11 @@ def _empty_like(result: Any, machine: Machine) -> Any:
     return machine.xp.empty_like(result)
 
 
+def _without_reuse(call: Callable[[], object]) -> object:
+    pyops.empty_cache()
+    return call()
+
+
 def _reason(error: Exception) -> str:
     return f"{type(error).__name__}: {str(error)[:200]}"
 
@@ -131,13 +136,20 @@ def measure(case: Case, machine: Machine, peer_patterns: list[str] | None) -> di
     moved = read + sum(result.nbytes for result in (out if isinstance(out, tuple) else [out]))
     copies = {f"copy {k}": copy for k, copy in enumerate(machine.copies(moved // 2))}
     pause = CPU_PAUSE_SECONDS if peer_patterns and not machine.on_cuda else 0
-    times = time_all(calls | copies, machine, pause)
+    reused = {}
+    if peer_patterns and case["size"] == "large" and not machine.on_cuda:
+        in_place = enumerate(machine.copies_in_place(moved // 2))
+        reused = {f"copy {k} in place": copy for k, copy in in_place}
+        calls[FRESH] = partial(_without_reuse, calls["pyops"])
+    times = time_all(calls | copies | reused, machine, pause)
     return {
         "name": case["name"],
         "size": case["size"],
         "bytes": moved,
         "floor": min(times[name] for name in copies),
+        "floor_reused": min((times[name] for name in reused), default=None),
         "pyops": times["pyops"],
+        "pyops_fresh": times.get(FRESH),
         "pyops_out": times.get("pyops out="),
         "pyops_jit": times.get(JITTED),
         "pyops_two_threads": _on_two_threads(calls["pyops"], machine) if peer_patterns else None,

@@ -7,6 +7,9 @@ from typing import Any
 
 from benchmarks.peers import REUSE_MEMORY
 
+#: The rows of the older operators, and those of the per-sample ones.
+FILES = [Path(__file__).with_name(name) for name in ("benchmark-cases.json", "batch-cases.json")]
+
 Result = dict[str, Any]
 
 
@@ -50,7 +53,7 @@ def _row(result: Result) -> str:
     cells = [
         result["name"],
         _time(result["pyops"]),
-        f"{share(result):.0%}" if result["size"] == "large" else "",
+        f"{share(result):.0%}" if result["size"] in ("large", "awkward") else "",
         _time(result["pyops_out"]),
         _time(result["pyops_jit"]) if result.get("pyops_jit") else "",
         lead[0] if lead else "",
@@ -59,16 +62,21 @@ def _row(result: Result) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def _means(size: str, results: list[Result]) -> str:
+def _means(size: str, name: str, results: list[Result]) -> str:
     parts = []
     if size == "large":
         parts.append(f"share {statistics.geometric_mean(map(share, results)):.0%}")
     if leads := [lead[1] for lead in map(_lead, results) if lead]:
         parts.append(f"{statistics.geometric_mean(leads):.2f} times the best peer")
+    if reusing := [r for r in results if r.get("floor_reused")]:
+        in_place = statistics.geometric_mean([r["floor_reused"] / r["pyops"] for r in reusing])
+        gain = statistics.geometric_mean([r["pyops_fresh"] / r["pyops"] for r in reusing])
+        parts.append(f"of which {gain:.2f} is the reuse of memory")
+        parts.append(f"share {in_place:.0%} of a copy that reuses its memory too")
     if gains := [r["pyops_two_threads"] / r["pyops"] for r in results if r["pyops_two_threads"]]:
         mean = statistics.geometric_mean(gains)
         parts.append(f"{mean:.2f} times two threads (least {min(gains):.2f})")
-    return f"Geometric mean of the {size} cases: {', '.join(parts) or 'no peer ran'}."
+    return f"Geometric mean of the {len(results)} {size} cases of {name}: {', '.join(parts) or 'no peer ran'}."
 
 
 def table(machine: dict[str, str], results: list[Result]) -> str:
@@ -81,7 +89,9 @@ def table(machine: dict[str, str], results: list[Result]) -> str:
         *map(_row, results),
         "",
     ]
-    for size in ("large", "small"):
-        if of_size := [result for result in results if result["size"] == size]:
-            lines.append(_means(size, of_size))
+    for path in FILES:
+        listed = {case["name"] for case in json.loads(path.read_text())}
+        for size in "large", "small":
+            if chosen := [r for r in results if r["size"] == size and r["name"] in listed]:
+                lines.append(f"- {_means(size, f'`{path.name}`', chosen)}")
     return "\n".join(lines)

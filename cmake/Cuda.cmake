@@ -2,6 +2,8 @@
 # Sets PYOPS_HAS_CUDA, PYOPS_CUDA_OPTIONS for the targets with kernels, and PYOPS_CUDA_BUILD to a
 # description for users.
 
+include(${CMAKE_CURRENT_LIST_DIR}/Architectures.cmake)
+
 if(DEFINED ENV{PYOPS_CUDA})
   set(PYOPS_CUDA "$ENV{PYOPS_CUDA}" CACHE STRING "" FORCE)
 endif()
@@ -45,17 +47,25 @@ if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
 endif()
 
 # "native" fails where there is no GPU, so the driver is asked instead.
-if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+if(PYOPS_EVERY_GPU)
+  set(CMAKE_CUDA_ARCHITECTURES 80)
+  set(from_one_ptx 80 90 100 120)
+elseif(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
   execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
     OUTPUT_VARIABLE capabilities RESULT_VARIABLE failed ERROR_QUIET)
   string(REGEX MATCHALL "[0-9]+\\.[0-9]" present "${capabilities}")
   if(NOT failed AND present)
     string(REPLACE "." "" present "${present}")
-    list(REMOVE_DUPLICATES present)
-    set(CMAKE_CUDA_ARCHITECTURES ${present})
+    set(nvcc "${CMAKE_CUDA_COMPILER}")
+    if(NOT nvcc)
+      separate_arguments(nvcc UNIX_COMMAND "$ENV{CUDACXX}")
+    endif()
+    execute_process(COMMAND ${nvcc} --list-gpu-arch OUTPUT_VARIABLE known COMMAND_ERROR_IS_FATAL ANY)
+    string(REGEX MATCHALL "[0-9]+" known "${known}")
+    choose_architectures(CMAKE_CUDA_ARCHITECTURES "${present}" "${known}")
   else()
     set(CMAKE_CUDA_ARCHITECTURES 80)
-    set(also_for_hopper ON)
+    set(from_one_ptx 80 90)
   endif()
 endif()
 
@@ -68,11 +78,17 @@ endif()
 set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
 set(PYOPS_HAS_CUDA ON)
 list(JOIN CMAKE_CUDA_ARCHITECTURES " " architectures)
-if(also_for_hopper)
-  # Code for Ampere, Ada and Hopper, and PTX for what came later. One PTX serves them all, which
-  # takes a third less time to build than one each; CMake has no way to say so.
+if(from_one_ptx)
+  # Code for each of those, and the PTX for what came later. One PTX serves them all, which takes a
+  # third less time to build than one each; CMake has no way to say so.
   set(CMAKE_CUDA_ARCHITECTURES OFF)
-  set(PYOPS_CUDA_OPTIONS "$<$<COMPILE_LANGUAGE:CUDA>:-gencode=arch=compute_80,code=[sm_80,sm_90,compute_80]>")
-  set(architectures "80 90")
+  list(JOIN from_one_ptx ",sm_" codes)
+  list(JOIN from_one_ptx " " architectures)
+  set(flags "-gencode=arch=compute_80,code=[sm_${codes},compute_80]")
+  if(PYOPS_EVERY_GPU)
+    list(APPEND flags -gencode=arch=compute_75,code=sm_75 -Xfatbin=-compress-all)
+    string(PREPEND architectures "75 ")
+  endif()
+  list(TRANSFORM flags REPLACE "^(.+)$" "$<$<COMPILE_LANGUAGE:CUDA>:\\1>" OUTPUT_VARIABLE PYOPS_CUDA_OPTIONS)
 endif()
 set(PYOPS_CUDA_BUILD "CUDA ${CMAKE_CUDA_COMPILER_VERSION}, architectures ${architectures}")

@@ -25,6 +25,12 @@ target_link_options(pyops PRIVATE
   "LINKER:-z,nodelete")
 if(NOT PYOPS_SANITIZE)
   target_link_options(pyops PRIVATE "LINKER:--no-undefined")
+  # The library then loads beside an older libstdc++ than the compiler's, as conda's often is.
+  include(CheckLinkerFlag)
+  check_linker_flag(CXX -static-libstdc++ PYOPS_HAS_STATIC_LIBSTDCXX)
+  if(PYOPS_HAS_STATIC_LIBSTDCXX)
+    target_link_options(pyops PRIVATE -static-libstdc++)
+  endif()
 endif()
 if(PYOPS_FUZZ)
   # The fuzzer follows the planners' branches. Following the kernels' too would only slow it.

@@ -43,6 +43,11 @@ def pytest_collection_modifyitems(config, items):
     items[:] = items[first::step]
 
 
+def pytest_itemcollected(item):
+    if item.get_closest_marker("huge"):  # two at once would not fit in memory
+        item.add_marker(pytest.mark.xdist_group("huge"))
+
+
 def pytest_configure(config):
     if config.getoption("--exact-allocations"):
         memory.allocate_exactly()

@@ -40,6 +40,8 @@ def _signature(array: jax.Array) -> Hashable:
 
 
 class JaxArrays(ForeignArrays):
+    converts_exactly = True
+
     def __init__(self) -> None:
         super().__init__()
         self.signature = _signature

@@ -47,6 +47,9 @@ class Kind(Generic[ArrayT]):
     #: Nothing stops the library from reusing an array's memory while our kernel still reads it.
     needs_keeping = False
 
+    #: Its bridge converts an array on a device to another dtype, and lets no value change.
+    converts_exactly = False
+
     #: Returns all that `describe` depends on but the pointer. Only a kind with a signature gets
     #: shortcuts.
     signature: Callable[[ArrayT], Hashable] | None = None

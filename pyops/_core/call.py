@@ -84,7 +84,11 @@ class Call:
                 is_portable or operand.shape == () or type(operand.value) is Listed
             ):
                 self.require_device(memory)
-                if is_portable and read is not None and operand.dtype != read:
+                if (
+                    is_portable
+                    and read not in (None, operand.dtype)
+                    and not memory.kind.converts_exactly
+                ):
                     raise TypeError(
                         f"{operand.name} has dtype {operand.dtype}; convert it to {read}"
                     )

@@ -233,7 +233,7 @@ class Pack(_Ragged):
     def infer(self, x: Spec, lengths: Spec) -> Spec:
         if len(x.shape) < 2:
             raise ValueError(f"x has shape {x.shape}; expected (B, L, ...)")
-        require_lengths(lengths, (x.shape[0] + self.has_offsets,), self.lengths_name)
+        require_lengths(lengths, (x.shape[0] + int(self.has_offsets),), self.lengths_name)
         return Spec((self.extent, *x.shape[2:]), x.dtype)
 
     def record(self, out: Layout, x: Layout, lengths: Layout) -> bytes:
@@ -279,7 +279,7 @@ class Unpack(_Ragged):
         if len(lengths.shape) != 1 or (self.has_offsets and lengths.shape[0] == 0):
             expected = "(B + 1,)" if self.has_offsets else "(B,)"
             raise ValueError(f"{self.lengths_name} has shape {lengths.shape}; expected {expected}")
-        shape = lengths.shape[0] - self.has_offsets, self.extent, *values.shape[1:]
+        shape = lengths.shape[0] - int(self.has_offsets), self.extent, *values.shape[1:]
         require_fit(constant, shape)
         return Spec(shape, values.dtype)
 

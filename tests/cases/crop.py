@@ -261,7 +261,7 @@ CASES = [
         rows=[
             _row("crop-grey", "crop", "uint8", [8192, 130, 131, 1], 1024, [111, 111], **_COLOUR),
             _row("crop-rgba", "crop", "uint8", [1024, 200, 200, 4], 160, [161, 161], **_COLOUR),
-            _row("crop-bands", "crop", "uint16", [256, 150, 150, 13], 48, [128, 128], **_COLOUR),
+            _row("crop-bands", "crop", "int16", [256, 150, 150, 13], 48, [128, 128], **_COLOUR),
             _row("crop-bytes", "crop", "uint8", [2048, 256, 256, 3], 512, [224, 224], axes=[1, 2]),
         ],
     ),

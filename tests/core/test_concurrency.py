@@ -159,7 +159,7 @@ if os.fork() == 0:
         except pyops.CudaError as error:
             print(error, flush=True)
     del placed
-    os._exit(pyops.cuda.is_available() or CALLS["pad"](arrays).tobytes() != expected[0])
+    os._exit(pyops.cuda.is_available() or CALLS["pad"](arrays).tobytes() != expected[[*CALLS].index("pad")])
 assert os.wait()[1] == 0
 assert pyops.flip(pyops.cuda.to_device([1, 2])).numpy().tolist() == [2, 1]
 """

@@ -23,15 +23,17 @@ def _counts(item):
 def pytest_itemcollected(item):
     if _counts(item):
         REACH.files.add(item.path)
-        REACH.waiting.add(item.nodeid)
+        REACH.waiting.add(item)
+    if _counts(item) or item.path.name == "test_reach.py":
+        item.add_marker(pytest.mark.xdist_group("layouts"))
 
 
 def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.path.name == "test_reach.py")
 
 
-def pytest_runtest_logfinish(nodeid):
-    REACH.waiting.discard(nodeid)
+def pytest_runtest_teardown(item):
+    REACH.waiting.discard(item)
 
 
 @pytest.fixture(autouse=True)

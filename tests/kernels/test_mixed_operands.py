@@ -22,9 +22,13 @@ CALLS = {
     "abs_grad": lambda a, **k: pyops.abs_grad(a.y, a.x, **k),
     "where": lambda a, **k: pyops.where(a.mask, a.x, a.y, **k),
     "index_sample": lambda a, **k: pyops.index_sample(a.x, a.index, **k),
-    "index_sample_grad": lambda a, **k: pyops.index_sample_grad(a.x, a.index, a.shape, **k),
+    "index_sample_grad": lambda a, **k: pyops.index_sample_grad(a.x, a.index, shape_of(a.x), **k),
     "lrn_grad": lambda a, **k: pyops.lrn_grad(a.y, a.x, 3, 0.1, axis=-1, **k),
 }
+
+
+def shape_of(x):
+    return getattr(x, "__cuda_array_interface__", {}).get("shape") or x.shape
 
 
 def placed(device, arrays, turned):

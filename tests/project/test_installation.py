@@ -91,6 +91,23 @@ def test_when_the_build_fetches_nvcc(driver, has_nvcc, setting, fetches, monkeyp
     assert any("nvcc" in name for name in build_backend.get_requires_for_build_wheel()) == fetches
 
 
+@pytest.mark.parametrize(
+    ("present", "expected"),
+    [("89;89;120", "89;120"), ("130", "120-virtual"), ("103;80", "100-virtual;80"), ("70", None)],
+)
+def test_gpus_that_nvcc_does_not_know(present, expected, tmp_path):
+    (script := tmp_path / "choose.cmake").write_text(f"""
+        include({ROOT}/cmake/Architectures.cmake)
+        choose_architectures(chosen "{present}" "75;80;89;120;100;90")
+        message(STATUS "${{chosen}}")
+    """)
+    if expected:
+        assert output_of("cmake", "-P", script) == f"-- {expected}"
+    else:
+        with pytest.raises(AssertionError, match=r"(?s)sm_70.*CUDACXX.*PYOPS_CUDA=OFF"):
+            output_of("cmake", "-P", script)
+
+
 def test_jax_keeps_bfloat16(place):
     jax = pytest.importorskip("jax")
     x = jax.device_put(np.array([1, 2.5], ml_dtypes.bfloat16), jax.devices(place)[0])

@@ -4,22 +4,232 @@
 namespace pyops::cuda {
 namespace {
 
-template <int kIn, int kOut, bool kAlongRun>
-__global__ void __launch_bounds__(kStripThreads, kStripBlocks)
+// Finds the source of a position in any mode, with no branch.
+struct Fold {
+  int32_t start;
+  int32_t last;
+  int32_t mirror;
+  uint32_t period;
+  uint32_t inverse;  // of the period, in 32 binary places
+  uint32_t limit;        // the constant is at positions above this, as unsigned numbers
+  int64_t stride;
+  int64_t origin;  // the offset of cell 0
+
+  Fold() = default;
+
+  PYOPS_INLINE explicit Fold(const AxisWindow& given) {
+    AxisWindow window = given.forwards();
+    // A window that does not repeat sees no more of the source than its own length.
+    const int64_t spare = window.period == 0 ? window.extent - window.length : 0;
+    if (spare > 0) {
+      const int64_t skipped = window.start < 0 ? 0 : window.start < spare ? window.start : spare;
+      window.origin += skipped * window.stride;
+      window.start -= skipped;
+      window.extent = window.length;
+    }
+    origin = window.origin;
+    stride = window.stride;
+    start = window.start;
+    last = window.extent - 1;
+    period = window.period;
+    inverse = period != 0 ? UINT32_MAX / period : 0;
+    mirror = window.mode == Mode::reflect     ? 2 * last
+             : window.mode == Mode::symmetric ? 2 * last + 1
+                                              : INT32_MAX;
+    limit = window.mode == Mode::constant ? last : UINT32_MAX;
+  }
+
+  PYOPS_INLINE bool is_constant(int32_t cell) const { return uint32_t(start + cell) > limit; }
+
+  // In constant mode it is the nearest cell. A cell outside the window has some source too.
+  PYOPS_INLINE int32_t source_of(int32_t cell) const {
+    uint32_t position = start + cell < 0 ? 0 : start + cell;
+    position -= multiply_high(position, inverse) * period;
+    const int32_t index = least(position, position - period);
+    return least(least(index, mirror - index), last);
+  }
+
+  template <class T>
+  static PYOPS_INLINE T least(T a, T b) {
+    return a < b ? a : b;
+  }
+};
+
+// A window's folds are those of the inner axis, the line, the walk and the others.
+constexpr int kRunFolds = 3;
+
+// A thread for each fold of the block's windows finds it. That is most of the work before a strip,
+// which every warp would otherwise repeat. The inner axis's origin also holds the source's address.
+__device__ __forceinline__ void find_folds(const StripArgs& args, uint32_t first_window,
+                                           Fold* folds) {
+  const CropCall& call = args.call;
+  const uint32_t each = kRunFolds + args.other_count;
+  const uint32_t windows = min(uint32_t(call.window_count) - first_window, args.block_windows);
+#pragma unroll 1
+  for (uint32_t k = threadIdx.x; k < windows * each; k += kStripThreads) {
+    const uint32_t window = first_window + k / each;
+    const int64_t index = call.source_of(window);
+    Fold fold(call.along(args.axis(k % each), window, index));
+    if (k % each == 0) fold.origin += reinterpret_cast<int64_t>(call.source_at(index));
+    folds[k] = fold;
+  }
+  __syncthreads();
+}
+
+template <int kIn, int kOut, bool kAlongRun, bool kOneValue>
+__global__ void __launch_bounds__(kStripThreads, kOneValue ? kStripBlocks : kStripBlocksWithValues)
     crop_strips(const __grid_constant__ StripArgs args) {
-  const uint32_t thread = blockIdx.x * kStripThreads + threadIdx.x;
-  if (thread < args.threads) crop_strip<kIn, kOut, kAlongRun>(args, thread);
+  using Cast = VectorCast<kIn, kOut, kOneValue>;
+  constexpr int V = Cast::V;
+  constexpr int U = kStripBatch;
+  constexpr uint32_t kAllCells = (1 << V) - 1;
+  const CropCall& call = args.call;
+
+  extern __shared__ Fold block_folds[];
+  const uint32_t first_window = args.window_threads.quotient(blockIdx.x * kStripThreads);
+  find_folds(args, first_window, block_folds);
+  uint32_t window = blockIdx.x * kStripThreads + threadIdx.x;
+  if (window >= args.threads) return;
+  uint32_t rest = args.window_threads.split(window);
+  uint32_t vector = args.near_vectors.split(rest);
+  uint32_t position = args.other_lengths[0].split(rest);
+  vector += args.far_vectors.split(rest) * args.near_vectors.divisor;
+  const uint32_t phase = kAlongRun ? 0 : args.phases.split(rest);
+  const int32_t begin = args.bands.split(rest) * args.steps * args.step.divisor + phase;
+
+  const Fold* const folds = block_folds + (window - first_window) * (kRunFolds + args.other_count);
+  const Fold &inner = folds[0], &line = folds[1];
+  const Fold walk = folds[kAlongRun ? 1 : 2];
+  int64_t address = inner.origin + line.origin + (kAlongRun ? 0 : walk.origin);
+  CropPlace place(call, window);
+  uint32_t outside = 0;
+#pragma unroll 1
+  for (int k = 0; k < args.other_count; ++k) {
+    if (k > 0) position = args.other_lengths[k].split(rest);
+    const Fold& fold = folds[kRunFolds + k];
+    address += fold.origin + fold.source_of(position) * fold.stride;
+    if (fold.is_constant(position)) outside = kAllCells;
+    place.move(args.others[k], position);
+  }
+  const char* const source = reinterpret_cast<const char*>(address);
+
+  // Steps keep the alignment, so every vector of the strip begins at the same cell of its run.
+  place.out += begin * (kAlongRun ? kOut : args.walk.window_stride);
+  const int32_t skew = reinterpret_cast<uintptr_t>(place.out) % (V * kOut) / kOut;
+  char* out = place.out + (int32_t(vector * V) - skew) * int64_t{kOut};
+  const int32_t first = vector * V - skew + (kAlongRun ? begin : 0);
+  const int32_t left = kAlongRun ? args.run_cells - first : int32_t(args.walk.length) - begin;
+  if (left <= 0 || first >= args.run_cells) return;
+  const int steps = min(args.steps, int(args.step.quotient(left - 1) + 1));
+
+  const int32_t inner_stride = inner.stride, line_stride = line.stride;
+  int32_t offsets[V];
+  int32_t on_line[V];
+  int32_t on_inner[V];
+#pragma unroll
+  for (int j = 0; j < V; ++j) {
+    // Adding V lines keeps the number from being negative.
+    uint32_t cell = first + j + V * args.inner_length.divisor;
+    on_inner[j] = args.inner_length.split(cell);
+    on_line[j] = cell - V;
+    offsets[j] = on_inner[j] * inner_stride;
+  }
+  if (args.inner.cropped()) {
+#pragma unroll
+    for (int j = 0; j < V; ++j) {
+      offsets[j] = inner.source_of(on_inner[j]) * inner_stride;
+      outside |= inner.is_constant(on_inner[j]) << j;
+    }
+  }
+  if constexpr (!kAlongRun) {
+#pragma unroll
+    for (int j = 0; j < V; ++j) {
+      offsets[j] += line.source_of(on_line[j]) * line_stride;
+      outside |= line.is_constant(on_line[j]) << j;
+    }
+  }
+
+  const auto value_offset = [&](int j, int32_t inner_step, int32_t line_step) {
+    const int32_t cell = max(0, min(on_line[j], int32_t(args.line.length - 1)));
+    return on_inner[j] * inner_step + cell * line_step;
+  };
+  Cast cast;
+  if (Cast::kMayCompute && call.normalises) {
+    const CropAxis &a = args.inner, &b = args.line;
+    cast.read(
+        call,
+        [&](int j) { return place.mean + (kOneValue ? 0 : value_offset(j, a.mean_stride, b.mean_stride)); },
+        [&](int j) { return place.std + (kOneValue ? 0 : value_offset(j, a.std_stride, b.std_stride)); });
+  }
+  typename Cast::Vector constant[1] = {};
+  const int32_t walk_step = kAlongRun ? args.line_step : args.step.divisor;
+  const bool meets_constant =
+      outside != 0 || walk.is_constant(kAlongRun ? on_line[0] : begin) ||
+      walk.is_constant((kAlongRun ? on_line[V - 1] : begin) + (steps - 1) * walk_step);
+  if (meets_constant) {
+    CellBits<kIn> cells[1][V];
+#pragma unroll
+    for (int j = 0; j < V; ++j) {
+      const int32_t at = value_offset(j, args.inner.constant_stride, args.line.constant_stride);
+      cells[0][j] = *reinterpret_cast<const CellBits<kIn>*>(place.constant + at);
+    }
+    cast(call, args.computes, constant, cells);
+  }
+
+  const int64_t out_step = args.step.divisor * (kAlongRun ? kOut : args.walk.window_stride);
+#pragma unroll 1
+  for (int done = 0; done < steps; done += U) {
+    CellBits<kIn> cells[U][V];
+#pragma unroll
+    for (int u = 0; u < U; ++u) {
+      const int32_t walked = min(done + u, steps - 1) * walk_step;
+      if constexpr (kAlongRun) {
+#pragma unroll
+        for (int j = 0; j < V; ++j) {
+          const int32_t offset = walk.source_of(on_line[j] + walked) * line_stride + offsets[j];
+          cells[u][j] = load_cell<kIn>(source + offset);
+        }
+      } else {
+        const char* const row = source + walk.source_of(begin + walked) * walk.stride;
+        // Were this known to be 0, the offsets would be widened once, into twice the registers.
+        const int32_t zero = walked >> 31;
+#pragma unroll
+        for (int j = 0; j < V; ++j) cells[u][j] = load_cell<kIn>(row + (offsets[j] + zero));
+      }
+    }
+    typename Cast::Vector vectors[U];
+    cast(call, args.computes, vectors, cells);
+#pragma unroll
+    for (int u = 0; u < U; ++u, out += out_step) {
+      if (done + u >= steps) break;
+      const int32_t walked = (done + u) * walk_step;
+      if (meets_constant) {
+        uint32_t constants = !kAlongRun && walk.is_constant(begin + walked) ? kAllCells : outside;
+#pragma unroll
+        for (int j = 0; kAlongRun && j < V; ++j) {
+          constants |= walk.is_constant(on_line[j] + walked) << j;
+        }
+        if (constants != 0) vectors[u].blend(constant[0], constants);
+      }
+      vectors[u].store(out, first + (kAlongRun ? (done + u) * args.step.divisor : 0), args.run_cells);
+    }
+  }
 }
 
 }  // namespace
 
 void launch_strips(const StripArgs& args, void* stream) {
+  const Grid grid{divide_up(args.threads, kStripThreads), kStripThreads,
+                  args.block_windows * (kRunFolds + args.other_count) * int64_t{sizeof(Fold)}};
   visit_strip_sizes(
       args.call.source_dtype.size, args.call.window_dtype.size, [&](auto in, auto out) {
         constexpr int kIn = decltype(in)::value;
         constexpr int kOut = decltype(out)::value;
-        launch(args.along_run ? crop_strips<kIn, kOut, true> : crop_strips<kIn, kOut, false>,
-               {divide_up(args.threads, kStripThreads), kStripThreads}, stream, args);
+        constexpr bool kNeverComputes = !VectorCast<kIn, kOut, true>::kMayCompute;
+        launch(args.along_run   ? crop_strips<kIn, kOut, true, kNeverComputes>
+               : args.one_value ? crop_strips<kIn, kOut, false, true>
+                                : crop_strips<kIn, kOut, false, kNeverComputes>,
+               grid, stream, args);
       });
 }
 

@@ -183,6 +183,9 @@ std::optional<StripArgs> plan_strips(const CropLayout& given, uint64_t source_bi
   args.line_step = lanes * cells / args.inner.length;
   args.run_cells = run_cells;
   args.threads = threads * call.window_count;
+  args.block_windows = 1 + divide_up(kStripThreads - 1, args.window_threads.divisor);
+  args.one_value = (args.inner.mean_stride | args.inner.std_stride | args.line.mean_stride |
+                    args.line.std_stride) == 0;
   return args;
 }
 

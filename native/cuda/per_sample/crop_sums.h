@@ -1,7 +1,7 @@
 #pragma once
 
 // crop_grad. A thread owns a few cells of dx that differ only along one axis, the walk, and adds
-// what each window gives them in a fixed order. Threads share nothing, so a host can run them too.
+// what each window gives them in a fixed order.
 
 #include <optional>
 
@@ -242,7 +242,7 @@ class CropSums {
   }
 
   PYOPS_INLINE void add_rows(TermPlace place, int64_t step, int begin, int end) {
-    const uint32_t rows = (1u << end) - (1u << begin);
+    const uint32_t rows = (uint64_t{1} << end) - (1u << begin);
     Real terms[R];
     PYOPS_UNROLL
     for (int j = 0; j < R; ++j) terms[j] = rows >> j & 1 ? read(place.grad + j * step) : 0;

@@ -7,13 +7,15 @@
 namespace pyops::cuda {
 
 constexpr int kStripThreads = 128;
-constexpr int kStripBlocks = 5;  // on a multiprocessor
+// On a multiprocessor. A thread that holds a mean and a std for each cell needs more registers.
+constexpr int kStripBlocks = 5;
+constexpr int kStripBlocksWithValues = 4;
 
 // A thread loads this many vectors of its strip before it uses the first.
 constexpr int kStripBatch = 4;
 
 // The longest strip. Finding its cells costs a thread about as much as moving four vectors.
-constexpr int64_t kStripSteps = 16;
+constexpr int64_t kStripSteps = 32;
 
 // Strips are shortened until there are this many threads.
 constexpr int64_t kStripsToFillDevice = 128 << 10;
@@ -25,8 +27,8 @@ constexpr int64_t kVectorsPerStep = 256;
 // result, and the next ones the source.
 constexpr int64_t kNearVectors = 4;
 
-constexpr int kSumThreads = 256;
-constexpr int kSumBlocks = 2;  // on a multiprocessor
+constexpr int kSumThreads = 128;
+constexpr int kSumBlocks = 4;  // on a multiprocessor
 
 // The cells whose sums a thread of the gradient holds.
 constexpr int kSumRows = 16;

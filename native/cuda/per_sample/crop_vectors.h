@@ -80,12 +80,13 @@ struct alignas(kBytes* V < 16 ? kBytes * V : 16) CellVector {
   // Takes the cells of `other` whose bits are set.
   PYOPS_INLINE void blend(const CellVector& other, uint32_t cells) {
     PYOPS_UNROLL
-    for (int j = 0; j < V; ++j) {
-      const uint32_t mask = kMask << j * kBytes % 4 * 8;
+    for (int w = 0; w < kWords; ++w) {
+      uint32_t mask = 0;
       PYOPS_UNROLL
-      for (int w = j * kBytes / 4; w < ((j + 1) * kBytes + 3) / 4; ++w) {
-        if (cells >> j & 1) words[w] = (words[w] & ~mask) | (other.words[w] & mask);
+      for (int j = 4 * w / kBytes; j * kBytes < 4 * w + 4; ++j) {
+        mask |= -(cells >> j & 1) & kMask << j * kBytes % 4 * 8;
       }
+      words[w] = (words[w] & ~mask) | (other.words[w] & mask);
     }
   }
 
@@ -159,60 +160,72 @@ PYOPS_INLINE void with_reader(Kind kind, Convert convert) {
   convert([](Bits bits) { return Number(std::make_signed_t<Bits>(bits)); });
 }
 
-// Divides by V values that are known in advance, with the bits that a division gives.
+// Subtracts N means and divides by N values, each for every Nth cell, with a division's own bits.
 //
 // With r the rounded reciprocal of d, q = a * r is near a / d, a fused multiply-add gives its
 // remainder exactly, and adding the remainder times r rounds as a / d does. That needs every
 // step to stay in range, so any other values are divided in the usual way.
-template <class Real, int V>
-struct Divisors {
+template <class Real, int N>
+struct Normalisation {
   static constexpr float kLargest = 0x1p60f;
 
-  Real value[V];
-  Real reciprocal[V];
+  Real mean[N];
+  Real std[N];
+  Real reciprocal[N];
   bool moderate = std::is_same_v<Real, float>;
 
-  PYOPS_INLINE void set(int j, Real divisor) {
-    value[j] = divisor;
-    reciprocal[j] = 1 / divisor;
-    moderate &= (divisor < kLargest) & (divisor > 1 / kLargest);
+  template <class MeanCell, class StdCell>
+  PYOPS_INLINE void read(const CropCall& call, MeanCell mean_cell, StdCell std_cell) {
+    read_values(call.mean, mean, mean_cell);
+    read_values(call.std, std, std_cell);
+    PYOPS_UNROLL
+    for (int j = 0; j < N; ++j) {
+      reciprocal[j] = quotient(1, std[j]);
+      moderate &= (std[j] < kLargest) & (std[j] > 1 / kLargest) & (fabs(mean[j]) < kLargest);
+    }
   }
 
-  template <int U>
-  PYOPS_INLINE void divide(Real (&cells)[U][V]) const {
+  // With kAreSmall the cells are known to be in range.
+  template <bool kAreSmall, int U, int V>
+  PYOPS_INLINE void apply(Real (&cells)[U][V]) const {
     bool quick = moderate;
     PYOPS_UNROLL
-    for (int k = 0; k < U * V; ++k) quick &= fabs(cells[k / V][k % V]) < kLargest;
+    for (int k = 0; k < U * V; ++k) {
+      cells[k / V][k % V] -= mean[k % N];
+      if (!kAreSmall) quick &= fabs(cells[k / V][k % V]) < kLargest;
+    }
     if (quick) {
       PYOPS_UNROLL
       for (int k = 0; k < U * V; ++k) {
         Real& cell = cells[k / V][k % V];
-        const Real near = cell * reciprocal[k % V];
-        cell = fma(-fma(near, value[k % V], -cell), reciprocal[k % V], near);
+        const Real near = cell * reciprocal[k % N];
+        cell = fma(-fma(near, std[k % N], -cell), reciprocal[k % N], near);
       }
     } else {
       PYOPS_UNROLL
-      for (int k = 0; k < U * V; ++k) cells[k / V][k % V] /= value[k % V];
+      for (int k = 0; k < U * V; ++k) cells[k / V][k % V] = quotient(cells[k / V][k % V], std[k % N]);
     }
   }
 
  private:
+  static PYOPS_OUTLINE Real quotient(Real a, Real b) { return a / b; }
   static PYOPS_INLINE float fma(float a, float b, float c) { return fmaf(a, b, c); }
   static PYOPS_INLINE double fma(double a, double b, double c) { return ::fma(a, b, c); }
   static PYOPS_INLINE float fabs(float a) { return fabsf(a); }
   static PYOPS_INLINE double fabs(double a) { return ::fabs(a); }
 };
 
-// Normalises and casts vectors of cells of kIn bytes into cells of kOut.
 template <int kIn, int kOut>
-struct VectorCast {
+using CastReal = std::conditional_t<kIn == 8 || kOut == 8, double, float>;
+
+// Normalises and casts vectors of cells of kIn bytes into cells of kOut. With kOneValue all cells
+// share a mean and a std.
+template <int kIn, int kOut, bool kOneValue>
+struct VectorCast : Normalisation<CastReal<kIn, kOut>, kOneValue ? 1 : strip_vector_cells(kOut)> {
   static constexpr int V = strip_vector_cells(kOut);
   static constexpr bool kMayCompute = kOut > 1 && kOut < 16;
-  using Real = std::conditional_t<kIn == 8 || kOut == 8, double, float>;
+  using Real = CastReal<kIn, kOut>;
   using Vector = CellVector<kOut, V>;
-
-  Real mean[V];
-  Divisors<Real, V> std;
 
   template <int U>
   PYOPS_INLINE void operator()(const CropCall& call, bool computes, Vector (&out)[U],
@@ -224,11 +237,7 @@ struct VectorCast {
           PYOPS_UNROLL
           for (int k = 0; k < U * V; ++k) values[k / V][k % V] = read(in[k / V][k % V]);
         });
-        if (call.normalises) {
-          PYOPS_UNROLL
-          for (int k = 0; k < U * V; ++k) values[k / V][k % V] -= mean[k % V];
-          std.divide(values);
-        }
+        if (call.normalises) this->template apply<kIn == 1>(values);
         PYOPS_UNROLL
         for (int u = 0; u < U; ++u) out[u].round_from(values[u], call.window_dtype.kind);
         return;

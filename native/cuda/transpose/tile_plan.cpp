@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <numeric>
 
 #include "cuda/transpose/tuning.h"
 
@@ -101,7 +102,11 @@ bool TilePlan::lay_out(const CopyLayout& layout, const Tile& tile, int64_t most_
 
 void TilePlan::lay_out_grid(const CopyLayout& layout, const Tile& tile) {
   int cuts = 0;
-  for (int k = 0; k < layout.rank(); ++k) {
+  // Tiles that share sectors, of the input too, have to run close together to find them cached.
+  AxisList order(layout.rank());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_partition(order.begin(), order.end(), [&](int k) { return tile.extents[k] > 1; });
+  for (const int k : order) {
     const CopyAxis& axis = layout.axes[k];
     const int64_t step = tile.extents[k];
     const int64_t tiles = divide_up(axis.extent, step);

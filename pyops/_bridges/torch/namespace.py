@@ -106,9 +106,9 @@ class TorchNamespace:
     def clip(self, x: Tensor, low: int | None, high: int | None) -> Tensor:
         if not isinstance(low, Tensor) and not isinstance(high, Tensor):
             return x.clamp(low, high)
-        # Under jit.trace an extent is a tensor, and one call cannot take it beside a number.
-        x = x if low is None else x.clamp(min=low)
-        return x if high is None else x.clamp(max=high)
+        # Under jit.trace an extent is a tensor on the host.
+        x = x if low is None else x.maximum(self.full((), low, self.dtype(x)))
+        return x if high is None else x.minimum(self.full((), high, self.dtype(x)))
 
     def abs(self, x: Tensor) -> Tensor:
         return x.abs()

@@ -78,10 +78,11 @@ def moved(tensor: torch.Tensor, device: torch.device, read: ElementType | None) 
         or torch_state.is_wrapper(tensor)
         or torch_state.needs_gradient(tensor)
         or element_type_of(tensor.dtype).numpy is None
+        or tensor.numel() == 0
     ):
         return tensor.to(device)
     # torch's copy from pageable memory would wait for the stream, and could not be captured.
     dtype = element_type_of(tensor.dtype).numpy
-    cells = tensor.reshape(-1).view(torch.uint8).numpy(force=True).view(dtype)
-    listed = cells.reshape(tensor.shape).view(Listed)
+    cells = torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu").copy_(tensor).view(-1)
+    listed = cells.view(torch.uint8).numpy().view(dtype).reshape(tensor.shape).view(Listed)
     return where(torch.ones((), dtype=torch.bool, device=device), listed, listed)

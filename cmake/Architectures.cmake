@@ -1,0 +1,25 @@
+# Sets `result` to CMake's architectures for the GPUs that are `present`, such as "89;120".
+# `known` lists those that nvcc has.
+function(choose_architectures result present known)
+  list(SORT known COMPARE NATURAL)
+  set(chosen "")
+  foreach(gpu IN LISTS present)
+    set(nearest "")
+    foreach(candidate IN LISTS known)
+      if(candidate LESS_EQUAL gpu)
+        set(nearest ${candidate})
+      endif()
+    endforeach()
+    if(nearest STREQUAL "")
+      list(GET known 0 oldest)
+      message(FATAL_ERROR "This nvcc starts at sm_${oldest}, but a GPU here is sm_${gpu}. Point "
+        "CUDACXX at an older nvcc (12.1 or later), or set PYOPS_CUDA=OFF to build for the CPU only")
+    elseif(nearest EQUAL gpu)
+      list(APPEND chosen ${gpu})
+    else()
+      list(APPEND chosen ${nearest}-virtual)  # the driver compiles the PTX
+    endif()
+  endforeach()
+  list(REMOVE_DUPLICATES chosen)
+  set(${result} ${chosen} PARENT_SCOPE)
+endfunction()
