@@ -76,7 +76,8 @@ def _means(size: str, name: str, results: list[Result]) -> str:
     if gains := [r["pyops_two_threads"] / r["pyops"] for r in results if r["pyops_two_threads"]]:
         mean = statistics.geometric_mean(gains)
         parts.append(f"{mean:.2f} times two threads (least {min(gains):.2f})")
-    return f"Geometric mean of the {len(results)} {size} cases of {name}: {', '.join(parts) or 'no peer ran'}."
+    means = ", ".join(parts) or "no peer ran"
+    return f"Geometric mean of the {len(results)} {size} cases of {name}: {means}."
 
 
 def table(machine: dict[str, str], results: list[Result]) -> str:

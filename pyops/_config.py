@@ -40,7 +40,7 @@ def get_num_threads() -> int:
 def empty_cache() -> None:
     """Free the host memory that is kept for later results.
 
-    Results of 16 MiB or more reuse the memory of freed ones. For ndarrays and for tensors, each,
+    Results of 32 MiB or more reuse the memory of freed ones. For ndarrays and for tensors, each,
     pyops keeps up to ``PYOPS_CACHE_MB`` MiB: by default 1/32 of what the process may use.
 
     Examples

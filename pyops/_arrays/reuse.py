@@ -11,7 +11,7 @@ from pyops._native.library import function
 from pyops._native.status import fetch
 
 #: Below this size malloc reuses memory by itself.
-LEAST_BYTES = 16 << 20
+LEAST_BYTES = 32 << 20
 
 _DEFAULT_SHARE = 32
 

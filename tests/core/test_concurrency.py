@@ -159,7 +159,8 @@ if os.fork() == 0:
         except pyops.CudaError as error:
             print(error, flush=True)
     del placed
-    os._exit(pyops.cuda.is_available() or CALLS["pad"](arrays).tobytes() != expected[[*CALLS].index("pad")])
+    name = next(iter(CALLS))
+    os._exit(pyops.cuda.is_available() or CALLS[name](arrays).tobytes() != expected[0])
 assert os.wait()[1] == 0
 assert pyops.flip(pyops.cuda.to_device([1, 2])).numpy().tolist() == [2, 1]
 """

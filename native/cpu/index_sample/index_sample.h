@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/index_sample_layout.h"
+#include "cpu/index_sample/tuning.h"
 #include "cpu/runtime/isa.h"
 
 namespace pyops::cpu {
@@ -18,6 +19,14 @@ struct SlotRange {
   int64_t first;
   int64_t slots;  // per group
 };
+
+// Whether the groups lie together in dx, and have so few picks that those are best added in place.
+PYOPS_INLINE bool adds_across_groups(const IndexSampleGradLayout& layout) {
+  const Walk::Step& groups = layout.dx.groups.steps[0];
+  return layout.dtype.size >= 4 && groups.stride == layout.dtype.size &&
+         groups.extent >= kLeastGroupsAcross && 2 * layout.picks() <= layout.rule.extent &&
+         layout.rule.extent <= kNearSlots;
+}
 
 // Sums in the order of the picks. `sums` holds the range's slots as floats, or as doubles for a
 // double result; if it is null, they are dense in dx and summed there.

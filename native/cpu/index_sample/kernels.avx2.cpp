@@ -269,6 +269,33 @@ void write_across_groups(const IndexSampleGradLayout& layout, char* dx, SlotRang
   }
 }
 
+// The same where few slots get a pick: dx is cleared, and the picks are added where they belong.
+template <class T, class Index>
+bool sum_across_groups(const IndexSampleGradLayout& layout, char* dx, SlotRange range,
+                       Picks<T, Index>& source) {
+  const IndexRule rule = layout.rule;
+  const int64_t stride = layout.dx.picks.steps[0].stride;
+  Cursor group(layout.dx.groups, range.group);
+  bool good = true;
+  for (int64_t done = 0, run; done < range.groups; done += run, group.advance(run)) {
+    run = std::min(range.groups - done, group.run());
+    char* cell = dx + group.offset();
+    for (int64_t slot = 0; slot < range.slots; ++slot) std::memset(cell + slot * stride, 0, run * sizeof(T));
+    for (int64_t left = run * source.per_group, pick = 0; left > 0; left -= kChunkCells) {
+      const int64_t count = std::min(left, kChunkCells);
+      const T* const terms = source.grad.read(count);
+      const int64_t* const indices = source.index.read(count);
+      for (int64_t k = 0; k < count; ++k) {
+        const int64_t slot = rule.slot_of(indices[k]);
+        good &= slot != IndexRule::kBad;
+        if (slot >= 0) *reinterpret_cast<T*>(cell + slot * stride) += terms[k];
+        if (++pick == source.per_group) pick = 0, cell += sizeof(T);
+      }
+    }
+  }
+  return good;
+}
+
 template <class T, class Index>
 bool scatter_as(const IndexSampleGradLayout& layout, char* const* operands, SlotRange range,
                 void* buffer, bool streams) {
@@ -276,14 +303,16 @@ bool scatter_as(const IndexSampleGradLayout& layout, char* const* operands, Slot
   const IndexRule& rule = layout.rule;
   const int64_t first_slot = range.group * rule.extent + range.first;
   const int64_t slot_count = range.groups * range.slots;
-  Sum* const sums =
-      buffer ? static_cast<Sum*>(buffer) : reinterpret_cast<Sum*>(operands[0]) + first_slot;
-  std::fill_n(sums, slot_count, Sum{0});
-
   const int64_t first_pick = range.group * layout.picks();
   Picks<T, Index> picks{{layout.grad.all, operands[1], first_pick, 0},
                         {layout.index.all, operands[2], first_pick, 0},
                         layout.picks()};
+  if constexpr (std::is_same_v<T, Sum>) {
+    if (adds_across_groups(layout)) return sum_across_groups(layout, operands[0], range, picks);
+  }
+  Sum* const sums =
+      buffer ? static_cast<Sum*>(buffer) : reinterpret_cast<Sum*>(operands[0]) + first_slot;
+  std::fill_n(sums, slot_count, Sum{0});
   const bool good = layout.picks() == 0 ||
                     (rule.extent > kNearSlots ? sum_far(rule, picks, range, sums)
                                               : sum_near(rule, picks, range.groups, sums, !buffer));

@@ -16,6 +16,10 @@ constexpr int64_t kLeastFetchedRowBytes = 48;
 // index_sample's gradient sums short groups in batches that fit the L1 cache.
 constexpr int64_t kSlotsPerBatch = 4 << 10;
 
+// Groups that lie together in dx are cleared and summed there, from and up to this many at a time.
+constexpr int64_t kLeastGroupsAcross = 16;
+constexpr int64_t kGroupsAcross = 2 << 10;
+
 // A longer row outgrows the L2 cache. Threads may then share it, and each slot is asked for some
 // picks ahead, which halves the time on rows of a million.
 constexpr int64_t kNearSlots = 256 << 10;
@@ -26,6 +30,6 @@ constexpr int64_t kCopiedRowCells = 16 << 10;
 constexpr int64_t kSummedRowCells = 1 << 10;
 
 // A shorter row has too few whole cache lines to stream.
-constexpr int64_t kLeastStreamedRowBytes = 256;
+constexpr int64_t kLeastStreamedRowBytes = 1 << 10;
 
 }  // namespace pyops::cpu
