@@ -1,6 +1,6 @@
 """What an adapter for one kind of array has to provide."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -15,6 +15,10 @@ ArrayT = TypeVar("ArrayT")
 
 HostArray: TypeAlias = NDArray[Any]
 Number: TypeAlias = bool | int | float | complex
+
+
+#: Python expressions that all have to be true, and the values of the names in them.
+Tests: TypeAlias = tuple[list[str], Mapping[str, object]]
 
 
 class Memory(NamedTuple):
@@ -54,8 +58,9 @@ class Kind(Generic[ArrayT]):
     #: shortcuts.
     signature: Callable[[ArrayT], Hashable] | None = None
 
-    #: From some arrays, makes a test for their signatures that is quicker than comparing those.
-    matcher: Callable[[Sequence[ArrayT]], Callable[..., bool]] | None = None
+    #: From some arrays by name, and whether Python's numbers are beside them, makes tests for their
+    #: signatures that are quicker than comparing those.
+    matcher: Callable[[Mapping[str, ArrayT], bool], Tests] | None = None
 
     #: Returns the address of the first cell. It serves the results, and a kind with a signature.
     pointer: Callable[[Any], int]

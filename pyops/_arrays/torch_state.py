@@ -1,11 +1,12 @@
 """Tells the calls that torch has to see from those that can go straight to the library."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Mapping
 from contextlib import AbstractContextManager
 
 import torch
 
 from pyops._arrays import torch_internals as internals
+from pyops._arrays.kind import Tests
 from pyops._arrays.torch_internals import (
     PRE_DISPATCH,
     dispatch_keys,
@@ -102,29 +103,31 @@ def signature(tensor: torch.Tensor) -> Hashable:
     )
 
 
-def matcher(tensors: Sequence[torch.Tensor]) -> Callable[..., bool]:
-    """Return a quicker equal of comparing the signatures of some tensors with those of these."""
+def matcher(tensors: Mapping[str, torch.Tensor], has_numbers: bool) -> Tests:
+    """A quicker equal of comparing signatures. It is source code, since a call would cost as much."""
     # It checks type, dtype, device, shape, strides, requires_grad, and the dispatch keys of the
     # tensors and the thread but for Python's. A nested tensor would make it abort the process.
-    check = internals.TensorGuards(
-        *tensors, dynamic_dims_sizes=None, dynamic_dims_strides=None
-    ).check
-    default_dtype, grad_enabled = _default_dtype(), _grad_enabled()
-    is_profiled = profiler._is_profiler_enabled
-    ignores_grad_mode = not any(tensor.requires_grad for tensor in tensors)
-
-    def matches(*given: torch.Tensor) -> bool:
-        for tensor in given:
-            if tensor.is_nested:
-                return False
-        return bool(
-            check(*given)
-            and not dispatch_mode_count()
-            and not (function_mode_count() and is_key_included(PRE_DISPATCH))
-            and forward_ad._current_level < 0
-            and profiler._is_profiler_enabled is is_profiled
-            and _default_dtype() is default_dtype
-            and (ignores_grad_mode or _grad_enabled() is grad_enabled)
-        )
-
-    return matches
+    sizes = {"dynamic_dims_sizes": None, "dynamic_dims_strides": None}
+    names = {
+        "check": internals.TensorGuards(*tensors.values(), **sizes).check,
+        "modes": dispatch_mode_count,
+        "function_modes": function_mode_count,
+        "is_recording": is_recording,
+        "forward_ad": forward_ad,
+        "profiler": profiler,
+    }
+    tests = [
+        *[f"not {name}.is_nested" for name in tensors],
+        f"check({', '.join(tensors)})",
+        "not modes()",
+        "not (function_modes() and is_recording())",
+        "forward_ad._current_level < 0",
+        f"profiler._is_profiler_enabled is {profiler._is_profiler_enabled}",
+    ]
+    if has_numbers:
+        names |= {"default_dtype": _default_dtype, "usual_dtype": _default_dtype()}
+        tests.append("default_dtype() is usual_dtype")
+    if any(tensor.requires_grad for tensor in tensors.values()):
+        names["grad_enabled"] = _grad_enabled
+        tests.append(f"grad_enabled() is {_grad_enabled()}")
+    return tests, names

@@ -151,7 +151,9 @@ def matcher(operands: Sequence[object]) -> Callable[..., bool]:
             tests.append(f"signature_of{k}(a{k}) == signature{k}")
     for kind, places in groups.items():
         assert kind.matcher is not None
-        names[name := f"matches{places[0]}"] = kind.matcher([operands[k] for k in places])
-        tests.append(f"{name}({', '.join(f'a{k}' for k in places)})")
+        has_numbers = any(type(operand) in WEAK_TYPES for operand in operands)
+        own_tests, own_names = kind.matcher({f"a{k}": operands[k] for k in places}, has_numbers)
+        tests += own_tests
+        names |= own_names
     parameters = ", ".join(f"a{k}" for k in range(len(operands)))
     return _function(parameters, [f"return {' and '.join(tests)}"], names)

@@ -15,6 +15,7 @@ from pyops._arrays import torch_state
 from pyops._arrays.kind import Number
 from pyops._core.options import plain
 from pyops._native.layout import MAX_RANK
+from pyops._native.plan import CACHE_SIZE
 from pyops._ops.pad_arguments import IndexMode
 
 _MODES = "constant", "reflect", "replicate", "circular", "symmetric"
@@ -25,7 +26,9 @@ _KERNELS = {"reflect": "reflection_pad", "replicate": "replication_pad"}
 _LAST_AXES = tuple(range(-1, -1 - MAX_RANK, -1))
 _CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 _HALVES = torch.bfloat16, torch.float16
-_WIDTH_TYPES = frozenset([int, torch.SymInt])
+_PLAIN = frozenset([int])
+
+_Pairs = tuple[tuple[int, int], ...]
 
 
 def _is_foreign(input: Tensor) -> bool:
@@ -83,12 +86,14 @@ def _looks_channels_last(input: Tensor) -> bool:
 def _in_torchs_order(result: Tensor, input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
     """Programs call `view` on a pad, so they rely on its strides."""
     rank, order = input.dim(), torch.contiguous_format
-    if rank in _CHANNELS_LAST and input.stride(1) <= input.stride(-1):
+    if rank in _CHANNELS_LAST and (strides := input.stride())[1] <= strides[-1]:
         if internals.in_transform():  # vmap knows no memory formats
             return result
         has_kernel = mode in _KERNELS and input.is_cpu
         if (has_kernel or mode in ("constant", "symmetric")) and _looks_channels_last(input):
             order = _CHANNELS_LAST[rank]
+    elif result.is_contiguous():  # a keyword costs more
+        return result
     if result.is_contiguous(memory_format=order):
         return result
     only_crops = mode == "constant" and all(width <= 0 for width in pad)
@@ -98,6 +103,20 @@ def _in_torchs_order(result: Tensor, input: Tensor, pad: Sequence[int], mode: st
 def _width(value: object) -> int:
     is_single = isinstance(value, Tensor) and value.dim() == 1 and len(value) == 1
     return as_count(plain(cast(Tensor, value)[0] if is_single else value, "pad"), "pad")
+
+
+def _steps(mode: str, *widths: int) -> tuple[_Pairs, tuple[int, ...], _Pairs]:
+    """Return the widths, their axes, and those of a crop to follow if one has to."""
+    pairs = tuple(zip(widths[::2], widths[1::2], strict=False))
+    axes = _LAST_AXES[: len(pairs)]
+    # In the other modes torch pads first, and so can copy cells that it then crops.
+    if mode in ("constant", "circular") or not any(a * b < 0 for a, b in pairs):
+        return pairs, axes, ()
+    pads, crops = (tuple([(pick(a, 0), pick(b, 0)) for a, b in pairs]) for pick in (max, min))
+    return pads, axes, crops
+
+
+_remembered_steps = functools.lru_cache(CACHE_SIZE)(_steps)
 
 
 def pad(
@@ -130,26 +149,24 @@ def pad(
         torch_state.is_exporting() and _torch_takes(input, widths, mode, value)
     ):
         return functional.pad(input, pad, mode, value)
-    if not _WIDTH_TYPES.issuperset(map(type, pad)):
+    if _PLAIN.issuperset(map(type, pad)):
+        pairs, axes, crops = _remembered_steps(mode, *widths)
+    else:
         widths = [*map(_width, pad)]
-    count, odd = divmod(len(widths), 2)
-    if odd or (isinstance(input, Tensor) and count > input.dim()):
+        pairs, axes, crops = _steps(mode, *widths)
+    if len(pad) != 2 * len(axes) or (isinstance(input, Tensor) and len(axes) > input.dim()):
         raise ValueError(f"pad has {len(pad)} widths; expected a pair for up to {input.dim()} axes")
-    pairs, axes, x = [*zip(widths[::2], widths[1::2])], _LAST_AXES[:count], input  # noqa: B905
-    is_half = mode in _KERNELS and x.dtype in _HALVES
+    x, name = input, cast(IndexMode, mode)
     if (
-        is_half
-        and _autocast_widens(mode, count, x.is_cpu)
+        mode in _KERNELS
+        and x.dtype in _HALVES
+        and _autocast_widens(mode, len(axes), x.is_cpu)
         and torch.is_autocast_enabled(x.device.type)
     ):
         x = x.float()
-    name = cast(IndexMode, mode)
-    # In these modes torch pads first, and so can copy cells that it then crops.
-    if mode not in ("constant", "circular") and any(a * b < 0 for a, b in pairs):
-        x = pyops.pad(x, [(max(a, 0), max(b, 0)) for a, b in pairs], name, value, axes=axes)
-        x = pyops.pad(x, [(min(a, 0), min(b, 0)) for a, b in pairs], axes=axes)
-    else:
-        x = pyops.pad(x, pairs, name, value, axes=axes)
+    x = pyops.pad(x, pairs, name, value, axes=axes)
+    if crops:
+        x = pyops.pad(x, crops, axes=axes)
     return _in_torchs_order(x, input, widths, mode)
 
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// The constants of crop's CUDA kernels. Shares are of a copy's speed, on an H100 80GB HBM3.
+// The constants of crop's CUDA kernels. Points are of a copy's speed.
 
 #include <cstdint>
 
@@ -14,7 +14,7 @@ constexpr int kStripBlocksWithValues = 4;
 // A thread loads this many vectors of its strip before it uses the first.
 constexpr int kStripBatch = 4;
 
-// The longest strip. Finding its cells costs a thread about as much as moving four vectors.
+// The longest strip. 16 lost 6 points on an H200, and batches of 2 lost 4.
 constexpr int64_t kStripSteps = 32;
 
 // Strips are shortened until there are this many threads.
@@ -28,10 +28,10 @@ constexpr int64_t kVectorsPerStep = 256;
 constexpr int64_t kNearVectors = 4;
 
 constexpr int kSumThreads = 128;
-constexpr int kSumBlocks = 4;  // on a multiprocessor
+constexpr int kSumBlocks = 3;  // on a multiprocessor; one fewer for sums in double precision
 
-// The cells whose sums a thread of the gradient holds.
-constexpr int kSumRows = 16;
+// The cells whose sums a thread of the gradient holds. 16 lost 6 points on an H200.
+constexpr int kSumRows = 32;
 
 // At least this many neighbouring threads of the gradient take neighbouring cells.
 constexpr int64_t kSumNeighbours = 24;
