@@ -104,7 +104,7 @@ def signature(tensor: torch.Tensor) -> Hashable:
 
 
 def matcher(tensors: Mapping[str, torch.Tensor], has_numbers: bool) -> Tests:
-    """A quicker equal of comparing signatures. It is source code, since a call would cost as much."""
+    """A quicker equal of comparing signatures, as source code: a call would cost as much."""
     # It checks type, dtype, device, shape, strides, requires_grad, and the dispatch keys of the
     # tensors and the thread but for Python's. A nested tensor would make it abort the process.
     sizes = {"dynamic_dims_sizes": None, "dynamic_dims_strides": None}

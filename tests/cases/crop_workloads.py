@@ -122,7 +122,7 @@ class Job:
         )
         def pipeline():
             images = fn.external_source(lambda: x, layout="HWC", no_copy=True)
-            top, left, mirror = (fn.external_source(lambda own=own: own) for own in places)
+            top, left, mirror = (fn.external_source([own], cycle=True) for own in places)
             return fn.crop_mirror_normalize(
                 images,
                 crop=self.window,
