@@ -76,7 +76,7 @@ STEPS = {
 
 def training(model: nn.Module, images: Tensor, is_compiled: bool) -> Callable[[], Tensor]:
     optimiser = torch.optim.Adam(model.parameters(), 1e-5)
-    forward = torch.compile(model) if is_compiled else model
+    forward = torch.compile(model, dynamic=False) if is_compiled else model
 
     def step() -> Tensor:
         optimiser.zero_grad()
@@ -91,6 +91,7 @@ def training(model: nn.Module, images: Tensor, is_compiled: bool) -> Callable[[]
 
 def whole_steps(step: Step, device: str) -> dict[str, Callable[[], Tensor]]:
     torch.manual_seed(0)
+    torch.compiler.reset()
     with torch.device(device):
         model, images = step.model(), torch.randn(step.batch, 3, step.side, step.side)
     models = {"pyops": pyops.torch.convert(copy.deepcopy(model)), "torch": model}
