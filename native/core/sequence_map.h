@@ -252,19 +252,25 @@ struct SequenceMap {
   }
 
   PYOPS_INLINE Piece rolled(Index position, const SampleIntegers& values) const {
-    const int64_t sample = shifts_are_known ? 0 : sample_of(position);
     Piece piece{0, 1, 0, 0, steps[0].in_stride};
-    for (int k = 0; k < rank; ++k) {
+    const auto roll = [&](int k, Index index, Index shift) {
       const Index extent = steps[k].extent.divisor;
-      const Index index = steps[k].extent.split(position);
-      Index source = index;
-      if (steps[k].columns != 0) {
-        const Index shift =
-            shifts_are_known ? steps[k].shift : shift_of(sample, steps[k].columns, extent, values);
-        source = index - shift + (index < shift ? extent : 0);
-      }
+      const Index source = index - shift + (index < shift ? extent : 0);
       piece.source += wide(source) * steps[k].in_stride;
       if (k == 0 && !line_is_batch) piece.count = lesser(extent - index, extent - source);
+    };
+    if (shifts_are_known && (rank == 2 || rank == 3)) {  // with no loop, for a GPU's sake
+      roll(0, steps[0].extent.split(position), steps[0].shift);
+      roll(1, steps[1].extent.split(position), steps[1].shift);
+      if (rank == 3) roll(2, position, steps[2].shift);
+      return piece;
+    }
+    const int64_t sample = shifts_are_known ? 0 : sample_of(position);
+    for (int k = 0; k < rank; ++k) {
+      const Step& step = steps[k];
+      roll(k, step.extent.split(position),
+           shifts_are_known ? step.shift
+                            : shift_of(sample, step.columns, step.extent.divisor, values));
     }
     return piece;
   }

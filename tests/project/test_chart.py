@@ -1,25 +1,18 @@
-"""The chart of the benchmarks' results."""
+"""The chart and the tables that are made from the benchmarks' results."""
 
 from xml.etree import ElementTree
 
-import pytest
-
-from benchmarks import chart
+from benchmarks import chart, publish
 
 
-def run_of(*cases):
-    keys = "name", "size", "floor", "pyops", "peers"
-    cases = [dict(zip(keys, case, strict=True)) for case in cases]
-    return {"machine": {"hardware": "A <GPU>"}, "cases": cases}
+def test_bars_are_as_long_as_the_gains():
+    gains = {"a": chart.Gain(10, 2), "b": chart.Gain(None, 5)}
+    parts = list(ElementTree.fromstring(chart.draw({"A <GPU>": gains})))
+    bars = [part for part in parts if part.get("fill") in chart.COLOURS.values()][2:]
+    assert [int(bar.get("width")) / chart.PANEL_WIDTH for bar in bars] == [1, 0.2, 0.5]
+    assert {"a", "b", "A <GPU>", "10.0"} <= {part.text for part in parts}
 
 
-def test_bars_are_as_long_as_the_shares():
-    run = run_of(("a", "large", 1, 2, {"slow": 30, "fast": 10}), ("b", "small", 1, 1, {}))
-    parts = list(ElementTree.fromstring(chart.draw([run])))
-    assert [int(part.get("width")) / chart.PANEL_WIDTH for part in parts[-2:]] == [0.5, 0.1]
-    assert {"a", "b", "A <GPU>"} & {part.text for part in parts} == {"a", "A <GPU>"}
-
-
-def test_a_run_without_large_cases_is_refused():
-    with pytest.raises(ValueError, match="no large case"):
-        chart.draw([run_of(("b", "small", 1, 1, {}))])
+def test_the_docs_hold_the_saved_results():
+    for path, content in publish.pages().items():
+        assert path.read_text() == content, "run python -m benchmarks.publish"

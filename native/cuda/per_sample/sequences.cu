@@ -84,7 +84,8 @@ class SequenceKernel final : public Kernel {
   int64_t scratch_size(bool) const override {
     if (!has_starts(layout_.rule)) return 0;
     return row_bytes_ > 0 ? bytes_for_tiles(rows_, row_bytes_)
-                          : bytes_for_starts(layout_.options.lengths.samples, sizeof(Index));
+                          : bytes_for_starts(layout_.options.lengths.samples, sizeof(Index),
+                                             bytes_ >= kSharedStartsBytes);
   }
 
   void add_names(bool, KernelNames& names) const override {
@@ -115,7 +116,8 @@ class SequenceKernel final : public Kernel {
         return launch_sequence_tiles(layout_.rule, args, rows_, row_bytes_, context);
       }
     }
-    if (has_starts(layout_.rule)) args.starts = table_of_starts<Index>(lengths, context);
+    if (has_starts(layout_.rule))
+      args.starts = table_of_starts<Index>(lengths, context, bytes_ >= kSharedStartsBytes);
     if constexpr (sizeof(Index) == 8) {
       if (dtype_.is_float()) {
         set_unit(args, unit == kWidestUnit ? unit : dtype_.size);

@@ -90,16 +90,20 @@ __global__ void __launch_bounds__(kBlockThreads)
   if (is_bad) args.findings->is_bad = true;
 }
 
+bool has_table(int64_t samples, bool is_shared) {
+  return samples > (is_shared ? 0 : kScannedSamples);
+}
+
 }  // namespace
 
-int64_t bytes_for_starts(int64_t samples, int index_size) {
-  if (samples <= kScannedSamples) return 0;
+int64_t bytes_for_starts(int64_t samples, int index_size, bool is_shared) {
+  if (!has_table(samples, is_shared)) return 0;
   return (kMostScannedParts + samples + 1) * index_size;
 }
 
 template <class Index>
-const Index* table_of_starts(const Lengths& lengths, const Context& context) {
-  if (lengths.samples <= kScannedSamples) return nullptr;
+const Index* table_of_starts(const Lengths& lengths, const Context& context, bool is_shared) {
+  if (!has_table(lengths.samples, is_shared)) return nullptr;
   const int64_t part = rounded_up(divide_up(lengths.samples, kMostScannedParts), kScannedSamples);
   Index* const sums = static_cast<Index*>(context.scratch);
   const ScanArgs<Index> args{lengths, static_cast<Index>(part), sums, sums + kMostScannedParts};
@@ -109,8 +113,8 @@ const Index* table_of_starts(const Lengths& lengths, const Context& context) {
   return args.starts;
 }
 
-template const uint32_t* table_of_starts(const Lengths&, const Context&);
-template const uint64_t* table_of_starts(const Lengths&, const Context&);
+template const uint32_t* table_of_starts(const Lengths&, const Context&, bool);
+template const uint64_t* table_of_starts(const Lengths&, const Context&, bool);
 
 void require_no_capture(const Context& context) {
   const DeviceScope scope(context.device);

@@ -10,12 +10,13 @@
 namespace pyops::cuda {
 
 // The scratch memory of table_of_starts.
-int64_t bytes_for_starts(int64_t samples, int index_size);
+int64_t bytes_for_starts(int64_t samples, int index_size, bool is_shared = false);
 
 // Queues the work that puts the starts in the context's scratch memory, and returns their address.
-// Returns null for a small batch.
+// Returns null for a small batch, unless very many blocks would share the table.
 template <class Index>
-const Index* table_of_starts(const Lengths& lengths, const Context& context);
+const Index* table_of_starts(const Lengths& lengths, const Context& context,
+                             bool is_shared = false);
 
 // Gives each thread the combination of `before` and the values of the threads below it. `before`
 // then takes in the whole block's. The whole block calls this together.

@@ -9,7 +9,6 @@ namespace pyops::cuda {
 // Units, or vectors, that a thread loads before it stores any.
 constexpr int kSequenceUnitsPerThread = 4;
 constexpr int kSequenceVectorsPerThread = 4;
-constexpr int kSequenceRounds = 1;
 
 // Rows up to this size go in tiles of whole rows: staged ones if their unit is less than a word.
 constexpr int64_t kTiledRowBytes = 2048;
@@ -21,6 +20,9 @@ constexpr int kTileRowsPerThread = 8;
 // itself, and a call is one launch with no scratch memory.
 constexpr int kScannedPerThread = 4;
 constexpr int kScannedSamples = kScannedPerThread * kBlockThreads;
+
+// From this size of a result, two more launches cost less than those sums in every block.
+constexpr int64_t kSharedStartsBytes = 64 << 20;
 
 // A larger batch is cut into at most this many parts, whose sums each block then adds up.
 constexpr int kMostScannedParts = 1024;

@@ -13,7 +13,7 @@ namespace {
 
 constexpr int N = kSequenceVectorsPerThread;
 constexpr int kBytes = sizeof(uint4);
-constexpr int kBlockBytes = kSequenceRounds * N * kBlockThreads * kBytes;
+constexpr int kBlockBytes = N * kBlockThreads * kBytes;
 
 // Bytes [low, high) of a vector, on their way from memory.
 struct Part {
@@ -132,37 +132,34 @@ __global__ void __launch_bounds__(kBlockThreads)
   const Index block_first = Index{blockIdx.x} * kBlockBytes;
   SampleStarts<Index> starts = args.template starts_from<kRule>(block_first, kBlockBytes);
   const Index last_vector = (args.units - 1) / kBytes * kBytes;
-#pragma unroll 1
-  for (int round = 0; round < kSequenceRounds; ++round) {
-    const Index first = block_first + (round * N * kBlockThreads + threadIdx.x) * kBytes;
-    const auto position = [&](int j) { return first + j * kBlockThreads * kBytes; };
-    Part parts[N];
-    Index sample[N];
+  const Index first = block_first + threadIdx.x * kBytes;
+  const auto position = [&](int j) { return first + j * kBlockThreads * kBytes; };
+  Part parts[N];
+  Index sample[N];
 #pragma unroll
-    for (int j = 0; j < N; ++j) {
-      // Threads past the end begin the last vector, and do not store it.
-      parts[j] = load_part<kRule>(args, lesser(position(j), last_vector), 0, starts);
-      sample[j] = starts.low;
+  for (int j = 0; j < N; ++j) {
+    // Threads past the end begin the last vector, and do not store it.
+    parts[j] = load_part<kRule>(args, lesser(position(j), last_vector), 0, starts);
+    sample[j] = starts.low;
+  }
+#pragma unroll
+  for (int j = 0; j < N; ++j) {
+    if (position(j) >= args.units) return;
+    const uint32_t size = args.item_units.divisor;
+    uint4 vector = blended<kRule>(args.fill, parts[j], size);
+    SampleStarts<Index> later{starts.table, 0, sample[j], starts.high};
+    for (int done = parts[j].next; done < kBytes;) {
+      const Part part = load_part<kRule>(args, position(j), done, later);
+      vector = blended<kRule>(vector, part, size);
+      done = part.next;
     }
-#pragma unroll
-    for (int j = 0; j < N; ++j) {
-      if (position(j) >= args.units) return;
-      const uint32_t size = args.item_units.divisor;
-      uint4 vector = blended<kRule>(args.fill, parts[j], size);
-      SampleStarts<Index> later{starts.table, 0, sample[j], starts.high};
-      for (int done = parts[j].next; done < kBytes;) {
-        const Part part = load_part<kRule>(args, position(j), done, later);
-        vector = blended<kRule>(vector, part, size);
-        done = part.next;
-      }
-      if (position(j) + kBytes <= args.units) {
-        *reinterpret_cast<uint4*>(args.arrays.out + position(j)) = vector;
-        continue;
-      }
+    if (position(j) + kBytes <= args.units) {
+      *reinterpret_cast<uint4*>(args.arrays.out + position(j)) = vector;
+      continue;
+    }
 #pragma unroll 1
-      for (Index at = position(j); at < args.units; ++at, vector = shift_down(vector, 0, 8)) {
-        args.arrays.out[at] = vector.x;
-      }
+    for (Index at = position(j); at < args.units; ++at, vector = shift_down(vector, 0, 8)) {
+      args.arrays.out[at] = vector.x;
     }
   }
 }
