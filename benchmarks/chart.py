@@ -26,9 +26,14 @@ def _bar(x: float, y: float, width: float, colour: str, height: float = BAR_HEIG
 
 def _panel(title: str, gains: Mapping[str, Gain], jobs: list[str], left: float) -> list[str]:
     scale = PANEL_WIDTH / max(each for gain in gains.values() for each in (1, *gain) if each)
-    parts = [_text(left, TOP - 10, title), _bar(left + scale, TOP - 2, 1, "#57606a", len(jobs) * ROW_HEIGHT)]
+    parts = [
+        _text(left, TOP - 10, title),
+        _bar(left + scale, TOP - 2, 1, "#57606a", len(jobs) * ROW_HEIGHT),
+    ]
     for row, job in enumerate(jobs):
-        for k, (times, colour) in enumerate(zip(gains.get(job, ()), COLOURS.values(), strict=False)):
+        for k, (times, colour) in enumerate(
+            zip(gains.get(job, ()), COLOURS.values(), strict=False)
+        ):
             if times is not None:
                 y = TOP + row * ROW_HEIGHT + k * BAR_HEIGHT
                 parts.append(_text(left + max(times, 1) * scale + 4, y + 10, f"{times:.1f}"))

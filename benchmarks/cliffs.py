@@ -175,13 +175,17 @@ def measure(cliff: Cliff, machine: Machine) -> dict[str, float]:
     return time_all(calls, machine, 0 if machine.on_cuda else CPU_PAUSE_SECONDS / 6)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.cliffs", description=__doc__)
+def command_line(module: str, description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog=f"python -m benchmarks.{module}", description=description)
     parser.add_argument("pattern", nargs="?", default="*", help="a glob pattern for calls' names")
     parser.add_argument("--threads", type=int, default=1, help="for the CPU; default: 1")
     add_device_argument(parser)
-    arguments = parser.parse_args()
+    return parser
 
+
+def print_table(
+    cliffs: Callable[[Machine], Iterator[Cliff]], arguments: argparse.Namespace
+) -> None:
     import torch
 
     pyops.set_num_threads(arguments.threads)
@@ -191,18 +195,22 @@ def main() -> None:
     print(report.heading(machine.describe()), end="\n\n")
     print("| Call | pyops, µs | Faster peer | µs | Times as long |\n|---|--:|---|--:|--:|")
     ratios, misses = [], 0
-    for kind in views, casts, rows:
-        for cliff in kind(machine, 4000 if machine.on_cuda else 2000):
-            if not fnmatch.fnmatch(cliff.name, arguments.pattern):
-                continue
-            times = measure(cliff, machine)
-            ours, peer = times.pop("pyops"), min(times, key=times.__getitem__)
-            ratios.append(ours / times[peer])
-            misses += ratios[-1] > cliff.target
-            cells = f"{ours * 1e6:.0f} | {peer} | {times[peer] * 1e6:.0f} | {ratios[-1]:.2f}"
-            print(f"| {cliff.name} | {cells} |", flush=True)
+    for cliff in cliffs(machine):
+        if not fnmatch.fnmatch(cliff.name, arguments.pattern):
+            continue
+        times = measure(cliff, machine)
+        ours, peer = times.pop("pyops"), min(times, key=times.__getitem__)
+        ratios.append(ours / times[peer])
+        misses += ratios[-1] > cliff.target
+        cells = f"{ours * 1e6:.0f} | {peer} | {times[peer] * 1e6:.0f} | {ratios[-1]:.2f}"
+        print(f"| {cliff.name} | {cells} |", flush=True)
     print(f"\n{misses} of {len(ratios)} are above their targets.")
 
 
+def _listed(machine: Machine) -> Iterator[Cliff]:
+    for kind in views, casts, rows:
+        yield from kind(machine, 4000 if machine.on_cuda else 2000)
+
+
 if __name__ == "__main__":
-    main()
+    print_table(_listed, command_line("cliffs", __doc__).parse_args())

@@ -50,7 +50,7 @@ def _gains(folder: Path) -> tuple[str, dict[str, chart.Gain]]:
 
 
 def pages() -> dict[Path, str]:
-    """Return what each generated file should hold. A table follows a comment with its file's name."""
+    """Return what each generated file should hold. A comment names each table's results."""
     page = ROOT / "docs" / "performance.md"
     text = re.sub(
         r"<!-- (\S+/\S+) -->\n.*?<!-- end -->",

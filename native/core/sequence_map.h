@@ -187,6 +187,10 @@ struct SequenceMap {
             wide(inside ? length - 1 - time : time) * stride, inside ? -stride : stride};
   }
 
+  PYOPS_INLINE int64_t sample_of(Index position) const {
+    return wide(batch.remainder(batch_items.quotient(position))) * batch_step;
+  }
+
   // By how much an axis of a sample rolls: from 0 to its extent.
   PYOPS_INLINE Index shift_of(int64_t sample, uint64_t columns, Index extent,
                               const SampleIntegers& values) const {
@@ -245,10 +249,6 @@ struct SequenceMap {
     Piece piece = window(cell - start, length, kept.skipped, kept.count, kept.column);
     piece.source += wide(sample) * options.sample_stride;
     return piece;
-  }
-
-  PYOPS_INLINE int64_t sample_of(Index position) const {
-    return wide(batch.remainder(batch_items.quotient(position))) * batch_step;
   }
 
   PYOPS_INLINE Piece rolled(Index position, const SampleIntegers& values) const {

@@ -280,7 +280,8 @@ bool sum_across_groups(const IndexSampleGradLayout& layout, char* dx, SlotRange 
   for (int64_t done = 0, run; done < range.groups; done += run, group.advance(run)) {
     run = std::min(range.groups - done, group.run());
     char* cell = dx + group.offset();
-    for (int64_t slot = 0; slot < range.slots; ++slot) std::memset(cell + slot * stride, 0, run * sizeof(T));
+    for (int64_t slot = 0; slot < range.slots; ++slot)
+      std::memset(cell + slot * stride, 0, run * sizeof(T));
     for (int64_t left = run * source.per_group, pick = 0; left > 0; left -= kChunkCells) {
       const int64_t count = std::min(left, kChunkCells);
       const T* const terms = source.grad.read(count);

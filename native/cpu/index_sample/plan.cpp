@@ -81,8 +81,10 @@ bool run_indexed(const IndexSampleGradLayout& layout, char* const* operands) {
       std::clamp<int64_t>(thread_count() / groups, 1, divide_up(slots, kNearSlots));
   const int64_t part_slots = divide_up(slots, parts);
   const bool across = adds_across_groups(layout);
-  const int64_t batch = std::clamp<int64_t>(across ? kGroupsAcross : kSlotsPerBatch / slots, 1, groups);
-  const bool in_place = across || (layout.dtype.size >= 4 && layout.dx.all.is_dense(layout.dtype.size));
+  const int64_t batch =
+      std::clamp<int64_t>(across ? kGroupsAcross : kSlotsPerBatch / slots, 1, groups);
+  const bool in_place =
+      across || (layout.dtype.size >= 4 && layout.dx.all.is_dense(layout.dtype.size));
   const int64_t sum_bytes = in_place ? 0 : batch * part_slots * layout.dtype.sum_size();
   const bool streams = !in_place && worth_streaming(layout.dx.all, operands[0], layout.dtype.size);
 

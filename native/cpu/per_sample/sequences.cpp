@@ -12,6 +12,7 @@ namespace {
 
 const KernelName kPieces{Device::cpu, "sequences.pieces"};
 const KernelName kShortRows{Device::cpu, "sequences.short_rows"};
+const KernelName kLines{Device::cpu, "sequences.lines"};
 const KernelName kPlanes{Device::cpu, "sequences.planes"};
 const KernelName kSums{Device::cpu, "sequences.sums"};
 
@@ -29,6 +30,12 @@ int64_t find_short_row_bytes(const SequenceLayout& layout) {
   return cells <= kShortRowBytes / layout.item && std::abs(row_stride) <= 8 * kShortRowBytes
              ? cells * layout.item
              : 0;
+}
+
+bool has_short_rolled_lines(const SequenceLayout& layout) {
+  const std::vector<SequenceAxis>& axes = layout.axes;
+  return layout.rule == SequenceRule::roll && layout.options.flat_cells == 0 && axes.size() > 1 &&
+         !axes[0].is_batch && !axes[1].is_batch && axes[0].extent <= kRolledLineBytes / layout.item;
 }
 
 // The start of each group of samples, and then the end of the last.
@@ -85,7 +92,8 @@ SequencePlan::SequencePlan(const SequenceLayout& given)
     : layout(given),
       map(given),
       out_dense(given.out_dense()),
-      short_row_bytes(find_short_row_bytes(given)) {}
+      short_row_bytes(find_short_row_bytes(given)),
+      rolls_lines(short_row_bytes == 0 && has_short_rolled_lines(given)) {}
 
 void for_each_task(const SequencePlan& plan, char* const* operands,
                    const std::function<void(const SequenceTask&)>& body) {
@@ -123,14 +131,16 @@ KernelPointer plan_sequences(const SequenceLayout& layout, DType summed) {
   result.axes.push_back({layout.items(), 0, layout.item});
   const bool can_stream = plan->out_dense && plan->short_row_bytes == 0 && !layout.fill_is_array &&
                           !layout.axes[0].is_batch;
-  return named_kernel(
-      plan->short_row_bytes > 0 ? kShortRows : kPieces, [=](char* const* operands, const Context&) {
-        const int64_t bytes = result.axes[0].extent * plan->layout.item;
-        const bool streams = can_stream && worth_streaming(result, operands[0], bytes);
-        for_each_task(*plan, operands, [&](const SequenceTask& task) {
-          PYOPS_ACTIVE_KERNEL(write_sequences)(*plan, task, streams);
-        });
-      });
+  const KernelName& name = plan->rolls_lines           ? kLines
+                           : plan->short_row_bytes > 0 ? kShortRows
+                                                       : kPieces;
+  return named_kernel(name, [=](char* const* operands, const Context&) {
+    const int64_t bytes = result.axes[0].extent * plan->layout.item;
+    const bool streams = can_stream && worth_streaming(result, operands[0], bytes);
+    for_each_task(*plan, operands, [&](const SequenceTask& task) {
+      PYOPS_ACTIVE_KERNEL(write_sequences)(*plan, task, streams);
+    });
+  });
 }
 
 }  // namespace pyops::cpu

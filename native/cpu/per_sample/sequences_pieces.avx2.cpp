@@ -145,9 +145,40 @@ void flip_across_batch(const SequencePlan& plan, const SequenceTask& task) {
   }
 }
 
+// A roll of short lines. Neighbours are cut alike, so a batch of them moves a piece at a time.
+void roll_lines(const SequencePlan& plan, const SequenceTask& task) {
+  const HostSequenceMap& map = plan.map;
+  const Step line = map.steps[0], across = map.steps[1];
+  const int64_t item = plan.layout.item, cells = line.extent.divisor;
+  const int64_t most_lines = kLineBatchBytes / (cells * item);
+  HostStarts none{};
+  for (int64_t position = task.begin; position < task.end;) {
+    uint64_t rest = position;
+    const int64_t column = line.extent.split(rest), row = across.extent.split(rest);
+    const int64_t end = std::min(task.end, position - column + cells);
+    int64_t lines = 1;
+    if (end - position == cells) {
+      const int64_t rows = across.extent.divisor;
+      const int64_t shift =
+          map.shift_of(map.sample_of(position), across.columns, rows, task.values);
+      lines =
+          std::min({most_lines, (row < shift ? shift : rows) - row, (task.end - position) / cells});
+    }
+    for (int64_t count; position < end; position += count) {
+      const auto piece = map.piece_at<SequenceRule::roll>(position, task.values, none);
+      count = std::min<int64_t>(piece.count, end - position);
+      move_blocks({task.arrays.out + map.offset_of<&Step::out_stride>(position),
+                   task.arrays.in + piece.source, lines, across.out_stride, across.in_stride},
+                  line.out_stride, piece.step, count, item);
+    }
+    position += (lines - 1) * cells;
+  }
+}
+
 }  // namespace
 
 void write_sequences(const SequencePlan& plan, const SequenceTask& task, bool streams) {
+  if (plan.rolls_lines) return roll_lines(plan, task);
   if (plan.layout.rule == SequenceRule::flip && plan.map.line_is_batch) {
     return flip_across_batch(plan, task);
   }

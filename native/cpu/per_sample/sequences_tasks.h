@@ -18,6 +18,7 @@ struct SequencePlan {
   HostSequenceMap map;
   bool out_dense;
   int64_t short_row_bytes;  // of a padded row, or 0 if the kernel for short rows does not serve
+  bool rolls_lines;         // many at a time
 
   explicit SequencePlan(const SequenceLayout& layout);
 };

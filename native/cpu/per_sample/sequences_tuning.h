@@ -20,6 +20,10 @@ constexpr int64_t kShuffledPlaneBytes = 8 << 10;
 constexpr int64_t kLeastShuffledPlanes = 256;
 constexpr int64_t kPlaneGroupBytes = 256;
 
+// Finding the pieces of a rolled line takes as long as moving about this much, so shorter lines
+// share that work.
+constexpr int64_t kRolledLineBytes = 1 << 10;
+
 // Shorter runs go to a Streamer through its buffer.
 constexpr int64_t kStreamedRunBytes = 256;
 

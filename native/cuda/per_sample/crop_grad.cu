@@ -91,7 +91,8 @@ __device__ int64_t windows_before(const CropCall& call, const uint32_t* order, i
 }
 
 template <class T>
-__global__ void __launch_bounds__(kSumThreads, kSumBlocks - (sizeof(typename CropSums<T>::Real) == 8))
+__global__ void __launch_bounds__(kSumThreads,
+                                  kSumBlocks - (sizeof(typename CropSums<T>::Real) == 8))
     crop_sums(const __grid_constant__ typename CropSums<T>::Args args) {
   using Sums = CropSums<T>;
   using Index = typename Sums::Index;

@@ -11,7 +11,7 @@ struct Fold {
   int32_t mirror;
   uint32_t period;
   uint32_t inverse;  // of the period, in 32 binary places
-  uint32_t limit;        // the constant is at positions above this, as unsigned numbers
+  uint32_t limit;    // the constant is at positions above this, as unsigned numbers
   int64_t stride;
   int64_t origin;  // the offset of cell 0
 
@@ -158,8 +158,12 @@ __global__ void __launch_bounds__(kStripThreads, kOneValue ? kStripBlocks : kStr
     const CropAxis &a = args.inner, &b = args.line;
     cast.read(
         call,
-        [&](int j) { return place.mean + (kOneValue ? 0 : value_offset(j, a.mean_stride, b.mean_stride)); },
-        [&](int j) { return place.std + (kOneValue ? 0 : value_offset(j, a.std_stride, b.std_stride)); });
+        [&](int j) {
+          return place.mean + (kOneValue ? 0 : value_offset(j, a.mean_stride, b.mean_stride));
+        },
+        [&](int j) {
+          return place.std + (kOneValue ? 0 : value_offset(j, a.std_stride, b.std_stride));
+        });
   }
   typename Cast::Vector constant[1] = {};
   const int32_t walk_step = kAlongRun ? args.line_step : args.step.divisor;
@@ -211,7 +215,8 @@ __global__ void __launch_bounds__(kStripThreads, kOneValue ? kStripBlocks : kStr
         }
         if (constants != 0) vectors[u].blend(constant[0], constants);
       }
-      vectors[u].store(out, first + (kAlongRun ? (done + u) * args.step.divisor : 0), args.run_cells);
+      vectors[u].store(out, first + (kAlongRun ? (done + u) * args.step.divisor : 0),
+                       args.run_cells);
     }
   }
 }
@@ -221,16 +226,16 @@ __global__ void __launch_bounds__(kStripThreads, kOneValue ? kStripBlocks : kStr
 void launch_strips(const StripArgs& args, void* stream) {
   const Grid grid{divide_up(args.threads, kStripThreads), kStripThreads,
                   args.block_windows * (kRunFolds + args.other_count) * int64_t{sizeof(Fold)}};
-  visit_strip_sizes(
-      args.call.source_dtype.size, args.call.window_dtype.size, [&](auto in, auto out) {
-        constexpr int kIn = decltype(in)::value;
-        constexpr int kOut = decltype(out)::value;
-        constexpr bool kNeverComputes = !VectorCast<kIn, kOut, true>::kMayCompute;
-        launch(args.along_run   ? crop_strips<kIn, kOut, true, kNeverComputes>
-               : args.one_value ? crop_strips<kIn, kOut, false, true>
-                                : crop_strips<kIn, kOut, false, kNeverComputes>,
-               grid, stream, args);
-      });
+  visit_strip_sizes(args.call.source_dtype.size, args.call.window_dtype.size,
+                    [&](auto in, auto out) {
+                      constexpr int kIn = decltype(in)::value;
+                      constexpr int kOut = decltype(out)::value;
+                      constexpr bool kNeverComputes = !VectorCast<kIn, kOut, true>::kMayCompute;
+                      launch(args.along_run   ? crop_strips<kIn, kOut, true, kNeverComputes>
+                             : args.one_value ? crop_strips<kIn, kOut, false, true>
+                                              : crop_strips<kIn, kOut, false, kNeverComputes>,
+                             grid, stream, args);
+                    });
 }
 
 }  // namespace pyops::cuda

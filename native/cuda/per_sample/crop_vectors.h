@@ -203,7 +203,8 @@ struct Normalisation {
       }
     } else {
       PYOPS_UNROLL
-      for (int k = 0; k < U * V; ++k) cells[k / V][k % V] = quotient(cells[k / V][k % V], std[k % N]);
+      for (int k = 0; k < U * V; ++k)
+        cells[k / V][k % V] = quotient(cells[k / V][k % V], std[k % N]);
     }
   }
 
