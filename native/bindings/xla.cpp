@@ -13,11 +13,15 @@
 
 #include "bindings/xla_abi.h"
 #include "core/portable.h"
+#include "cpu/runtime/pages.h"
 #include "cuda/runtime/temporary.h"
 #include "ops/record.h"
 
 namespace pyops {
 namespace {
+
+// XLA's large buffers on the CPU are new memory, whose page faults would take most of a call.
+constexpr int64_t kHugePageBytes = 4 << 20;
 
 class PlanCache {
  public:
@@ -87,7 +91,13 @@ void run(const xla::CallFrame& frame, Context context) {
 
   const auto values = attribute(frame, "values");
   std::optional<DefaultFloatMode> mode;
-  if (context.on_cpu()) mode.emplace();
+  if (context.on_cpu()) {
+    mode.emplace();
+    for (int64_t k = 0; k < frame.results.count; ++k) {
+      const xla::Buffer& result = *frame.results.items[k];
+      if (result.bytes() >= kHugePageBytes) cpu::advise_huge_pages(result.data, result.bytes());
+    }
+  }
   plan->run(arrays.data(), values ? values->data() : nullptr, context);
 }
 

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 
 namespace pyops::xla {
 
@@ -48,6 +49,16 @@ struct Buffer {
   void* data;
   int64_t rank;
   const int64_t* shape;
+
+  // For the dtypes that pyops asks XLA for, none of which is narrower than a byte.
+  int64_t bytes() const {
+    // By XLA's numbers: none, bool, signed, unsigned, floats, two that are no arrays, complex64,
+    // bfloat16, token, complex128. Later ones are floats of a byte.
+    constexpr int kSizes[] = {0, 1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 4, 8, 0, 0, 8, 2, 0, 16};
+    int64_t size = static_cast<size_t>(dtype) < std::size(kSizes) ? kSizes[dtype] : 1;
+    for (int64_t k = 0; k < rank; ++k) size *= shape[k];
+    return size;
+  }
 };
 
 struct Buffers {
