@@ -130,11 +130,13 @@ class ShortRows {
   template <class Word>
   PYOPS_INLINE void reverse_words(char* to, const char* end) const {
     constexpr int kWords = kVectorBytes / sizeof(Word);
+    typedef Word Words __attribute__((vector_size(kVectorBytes)));
     for_vectors([&](int64_t at) {
-      Word words[kWords], reversed[kWords];
-      std::memcpy(words, end - at - kVectorBytes, kVectorBytes);
+      const Words words = load<Words>(end - at - kVectorBytes);
+      Words reversed{};
+#pragma GCC unroll 32
       for (int k = 0; k < kWords; ++k) reversed[k] = words[kWords - 1 - k];
-      std::memcpy(to + at, reversed, kVectorBytes);
+      store(to + at, reversed);
     });
   }
 
