@@ -1,5 +1,6 @@
 #include "cuda/per_sample/crop_strips.h"
 #include "cuda/runtime/runtime.h"
+#include "cuda/runtime/units.cuh"
 
 namespace pyops::cuda {
 namespace {
@@ -183,6 +184,15 @@ __global__ void __launch_bounds__(kStripThreads, kOneValue ? kStripBlocks : kStr
   const int64_t out_step = args.step.divisor * (kAlongRun ? kOut : args.walk.window_stride);
 #pragma unroll 1
   for (int done = 0; done < steps; done += U) {
+    if (kIn <= kPrefetchedCellBytes && done + U < steps) {
+#pragma unroll
+      for (int u = 0; u < U; ++u) {
+        const int32_t walked = min(done + U + u, steps - 1) * walk_step;
+        prefetch_to_l2(source + offsets[0] +
+                       (kAlongRun ? walk.source_of(on_line[0] + walked) * line_stride
+                                  : walk.source_of(begin + walked) * walk.stride));
+      }
+    }
     CellBits<kIn> cells[U][V];
 #pragma unroll
     for (int u = 0; u < U; ++u) {

@@ -14,6 +14,10 @@ constexpr int kStripBlocksWithValues = 4;
 // A thread loads this many vectors of its strip before it uses the first.
 constexpr int kStripBatch = 4;
 
+// A batch of such narrow cells keeps too few bytes in flight, so the next is prefetched. On an H200
+// that saves 3 to 12% of the time; with cells of 4 bytes it costs 6%.
+constexpr int kPrefetchedCellBytes = 2;
+
 // The longest strip. 16 lost 6 points on an H200, and batches of 2 lost 4.
 constexpr int64_t kStripSteps = 32;
 
