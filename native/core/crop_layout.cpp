@@ -60,9 +60,12 @@ void CropLayout::simplify() {
     const auto steps = [&](int64_t far, int64_t near) {
       return steps_over(far, near, inner.length);
     };
-    const Shape far = source_strides(outer);
-    return std::equal(far.begin(), far.end(), source_strides(inner).begin(), steps) &&
-           steps(outer.window_stride, inner.window_stride) &&
+    // The parts of a cell have one stride for all the sources of a list.
+    const Shape far = source_strides(outer), near = source_strides(inner);
+    for (size_t k = 0; k < std::max(far.size(), near.size()); ++k) {
+      if (!steps(far[k % far.size()], near[k % near.size()])) return false;
+    }
+    return steps(outer.window_stride, inner.window_stride) &&
            steps(outer.constant_stride, inner.constant_stride) &&
            steps(outer.mean_stride, inner.mean_stride) && steps(outer.std_stride, inner.std_stride);
   };
