@@ -35,7 +35,9 @@ TRACERS = {
     "make_fx": lambda f, example: make_fx(lambda *a: f(*a))(*example),
     "make_fx, fake": lambda f, example: make_fx(lambda *a: f(*a), tracing_mode="fake")(*example),
     "make_fx, early": lambda f, example: make_fx(lambda *a: f(*a), pre_dispatch=True)(*example),
-    "export": lambda f, example: torch.export.export(Calling(f), tuple(example)).module(),
+    "export": lambda f, example: torch.export.export(
+        Calling(f), (*example,), strict=False
+    ).module(),
     "jit.trace": lambda f, example: torch.jit.trace(Calling(f), tuple(example), check_trace=False),
 }
 
