@@ -36,4 +36,9 @@ PYOPS_INLINE constexpr int alignment_of(uint64_t bits, int limit) {
   return static_cast<int>(bits & (~bits + 1));
 }
 
+template <class T>
+PYOPS_INLINE constexpr T lesser(T a, T b) {
+  return b < a ? b : a;
+}
+
 }  // namespace pyops

@@ -4,14 +4,9 @@
 
 #include <cstdint>
 
-#include "core/portable.h"
+#include "core/arithmetic.h"
 
 namespace pyops {
-
-template <class T>
-PYOPS_INLINE T lesser(T a, T b) {
-  return b < a ? b : a;
-}
 
 // a - b, or 0 if that would be negative.
 template <class T>

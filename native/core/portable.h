@@ -10,5 +10,14 @@
 #define PYOPS_INLINE inline __attribute__((always_inline))
 #endif
 
+// Whether a loop is unrolled on a GPU.
+#ifdef __CUDA_ARCH__
+#define PYOPS_UNROLL _Pragma("unroll")
+#define PYOPS_NO_UNROLL _Pragma("unroll 1")
+#else
+#define PYOPS_UNROLL
+#define PYOPS_NO_UNROLL
+#endif
+
 // An entry point that only the Python layer calls: exported, but outside pyops.h and its promise.
 #define PYOPS_PRIVATE_API extern "C" __attribute__((visibility("default")))

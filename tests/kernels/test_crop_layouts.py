@@ -24,6 +24,7 @@ LAYOUTS = {
     "planes": ((3, 4, 19, 70), (2, 3), (21, 67), None),
     "planes to pixels": ((3, 5, 19, 30), (2, 3), (16, 16), (0, 2, 3, 1)),
     "wide pixels": ((2, 9, 11, 80), (1, 2), (9, 7), None),
+    "tall planes": ((2, 270, 140), (1, 2), (261, 131), None),
     "long rows": ((3, 20_011), (1,), (17_003,), None),
     "stereo": ((3, 5003, 2), (1,), (4099,), None),
     "volumes": ((2, 13, 18, 35), (1, 2, 3), (9, 20, 33), None),
@@ -96,6 +97,19 @@ def test_any_strides_and_a_wider_integer(layout, arrangement, device):
         given = device.put(x, lies[0]), start, window, "symmetric"
         pyops.crop(*given, dtype="i8", out=out.array, **data, **options)
         assert_same_bits(out.read(), expected)
+
+
+@each_layout
+@pytest.mark.parametrize("dtype", ["u1", "f2", "f4"])
+@pytest.mark.parametrize("lie", ["offset by an element", "offset by a vector", "pitched"])
+def test_a_result_that_begins_inside_a_sector(layout, dtype, lie, device):
+    x, window = random_bits(layout[0], "u1"), layout[2]
+    start, data, options = drawn(layout, 1)
+    expected = reference(x, start, window, "constant", 7, dtype=dtype, **data, **options)
+    out = device.place(random_bits(expected.shape, dtype), lie)
+    given = device.put(x), start, window, "constant", 7
+    pyops.crop(*given, dtype=dtype, out=out.array, **data, **options)
+    assert_same_bits(out.read(), expected)
 
 
 @each_layout

@@ -47,6 +47,7 @@ def test_layouts(shape, axes, dtype, device):
     x = random_bits(shape, dtype)
     check(device, x, axes)
     check(device, x, axes, None, "offset by an element", "offset by a byte")
+    check(device, x, axes, None, "dense", "offset by a vector")
 
 
 @pytest.mark.parametrize(("shape", "axes"), LAYOUTS.values(), ids=LAYOUTS)

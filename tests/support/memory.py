@@ -34,7 +34,8 @@ def _arrange(shape, size, arrangement):
     for axis in order:
         strides[axis] = -step if arrangement == "reversed" else step
         step *= max(shape[axis], 1) + (3 if arrangement == "pitched" and axis == order[0] else 0)
-    return tuple(strides), {"offset by an element": size, "offset by a byte": 1}.get(arrangement, 0)
+    skews = {"offset by an element": size, "offset by a byte": 1, "offset by a vector": 16}
+    return tuple(strides), skews.get(arrangement, 0)
 
 
 ARRANGEMENTS = (

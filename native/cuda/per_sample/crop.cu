@@ -5,6 +5,7 @@
 #include "cuda/per_sample/crop_strips.h"
 #include "cuda/runtime/runtime.h"
 #include "cuda/runtime/temporary.h"
+#include "cuda/runtime/tuning.h"
 
 namespace pyops::cuda {
 namespace {
@@ -41,7 +42,7 @@ class Crop final : public Kernel {
       call.table = static_cast<const int64_t*>(context.scratch);
     }
     const auto window_bits = reinterpret_cast<uintptr_t>(call.windows);
-    std::optional<StripArgs> strips = (bound.source_bits | window_bits) % 16 == 0
+    std::optional<StripArgs> strips = bound.source_bits % 16 == 0 && window_bits % kSectorBytes == 0
                                           ? aligned_
                                           : plan_strips(layout_, bound.source_bits, window_bits);
     if (strips && call.constant.plain) {

@@ -1,5 +1,6 @@
 #include "cuda/per_sample/crop_strips.h"
 #include "cuda/runtime/runtime.h"
+#include "cuda/runtime/tuning.h"
 #include "cuda/runtime/units.cuh"
 
 namespace pyops::cuda {
@@ -46,13 +47,8 @@ struct Fold {
   PYOPS_INLINE int32_t source_of(int32_t cell) const {
     uint32_t position = start + cell < 0 ? 0 : start + cell;
     position -= multiply_high(position, inverse) * period;
-    const int32_t index = least(position, position - period);
-    return least(least(index, mirror - index), last);
-  }
-
-  template <class T>
-  static PYOPS_INLINE T least(T a, T b) {
-    return a < b ? a : b;
+    const int32_t index = lesser(position, position - period);
+    return lesser(lesser(index, mirror - index), last);
   }
 };
 
@@ -112,11 +108,13 @@ __global__ void __launch_bounds__(kStripThreads, kOneValue ? kStripBlocks : kStr
     if (fold.is_constant(position)) outside = kAllCells;
     place.move(args.others[k], position);
   }
-  const char* const source = reinterpret_cast<const char*>(address);
+  // Offsets from here are unsigned, which saves an instruction or a register for each.
+  constexpr uint32_t kBias = 1u << 31;
+  const char* const source = reinterpret_cast<const char*>(address - kBias);
 
   // Steps keep the alignment, so every vector of the strip begins at the same cell of its run.
   place.out += begin * (kAlongRun ? kOut : args.walk.window_stride);
-  const int32_t skew = reinterpret_cast<uintptr_t>(place.out) % (V * kOut) / kOut;
+  const int32_t skew = (reinterpret_cast<uintptr_t>(place.out) & args.skew_mask) / kOut;
   char* out = place.out + (int32_t(vector * V) - skew) * int64_t{kOut};
   const int32_t first = vector * V - skew + (kAlongRun ? begin : 0);
   const int32_t left = kAlongRun ? args.run_cells - first : int32_t(args.walk.length) - begin;
@@ -124,21 +122,21 @@ __global__ void __launch_bounds__(kStripThreads, kOneValue ? kStripBlocks : kStr
   const int steps = min(args.steps, int(args.step.quotient(left - 1) + 1));
 
   const int32_t inner_stride = inner.stride, line_stride = line.stride;
-  int32_t offsets[V];
+  uint32_t offsets[V];
   int32_t on_line[V];
   int32_t on_inner[V];
 #pragma unroll
   for (int j = 0; j < V; ++j) {
-    // Adding V lines keeps the number from being negative.
-    uint32_t cell = first + j + V * args.inner_length.divisor;
+    // Adding some lines keeps the number from being negative.
+    uint32_t cell = first + j + kSectorBytes * args.inner_length.divisor;
     on_inner[j] = args.inner_length.split(cell);
-    on_line[j] = cell - V;
-    offsets[j] = on_inner[j] * inner_stride;
+    on_line[j] = cell - kSectorBytes;
+    offsets[j] = kBias + on_inner[j] * inner_stride;
   }
   if (args.inner.cropped()) {
 #pragma unroll
     for (int j = 0; j < V; ++j) {
-      offsets[j] = inner.source_of(on_inner[j]) * inner_stride;
+      offsets[j] = kBias + inner.source_of(on_inner[j]) * inner_stride;
       outside |= inner.is_constant(on_inner[j]) << j;
     }
   }
@@ -181,52 +179,65 @@ __global__ void __launch_bounds__(kStripThreads, kOneValue ? kStripBlocks : kStr
     cast(call, args.computes, constant, cells);
   }
 
+  // Steps past the strip's end read its last cells again.
+  const auto walked = [&](int step) { return min(step, steps - 1) * walk_step; };
+  const char* rows[U];
+  const auto find_rows = [&](int done) {
+#pragma unroll
+    for (int u = 0; u < U; ++u) {
+      rows[u] = source + (kAlongRun ? walk.source_of(on_line[0] + walked(done + u)) * line_stride
+                                    : walk.source_of(begin + walked(done + u)) * walk.stride);
+    }
+  };
+  if constexpr (!kAlongRun) find_rows(0);
+
+  const int32_t run_step = kAlongRun ? args.step.divisor : 0;
   const int64_t out_step = args.step.divisor * (kAlongRun ? kOut : args.walk.window_stride);
 #pragma unroll 1
-  for (int done = 0; done < steps; done += U) {
-    if (kIn <= kPrefetchedCellBytes && done + U < steps) {
-#pragma unroll
-      for (int u = 0; u < U; ++u) {
-        const int32_t walked = min(done + U + u, steps - 1) * walk_step;
-        prefetch_to_l2(source + offsets[0] +
-                       (kAlongRun ? walk.source_of(on_line[0] + walked) * line_stride
-                                  : walk.source_of(begin + walked) * walk.stride));
-      }
-    }
+  for (int done = 0; done < steps; done += U, out += U * out_step) {
     CellBits<kIn> cells[U][V];
 #pragma unroll
     for (int u = 0; u < U; ++u) {
-      const int32_t walked = min(done + u, steps - 1) * walk_step;
-      if constexpr (kAlongRun) {
 #pragma unroll
-        for (int j = 0; j < V; ++j) {
-          const int32_t offset = walk.source_of(on_line[j] + walked) * line_stride + offsets[j];
-          cells[u][j] = load_cell<kIn>(source + offset);
+      for (int j = 0; j < V; ++j) {
+        if constexpr (kAlongRun) {
+          const int32_t on_source = walk.source_of(on_line[j] + walked(done + u));
+          cells[u][j] = load_cell<kIn>(source + (on_source * line_stride + offsets[j]));
+        } else {
+          cells[u][j] = load_cell<kIn>(rows[u] + offsets[j]);
         }
-      } else {
-        const char* const row = source + walk.source_of(begin + walked) * walk.stride;
-        // Were this known to be 0, the offsets would be widened once, into twice the registers.
-        const int32_t zero = walked >> 31;
+      }
+    }
+    if (done + U < steps) {
+      find_rows(done + U);
 #pragma unroll
-        for (int j = 0; j < V; ++j) cells[u][j] = load_cell<kIn>(row + (offsets[j] + zero));
+      for (int u = 0; kIn <= kPrefetchedCellBytes && u < U; ++u) {
+        prefetch_to_l2(rows[u] + offsets[0]);
       }
     }
     typename Cast::Vector vectors[U];
     cast(call, args.computes, vectors, cells);
+    if (meets_constant) {
 #pragma unroll
-    for (int u = 0; u < U; ++u, out += out_step) {
-      if (done + u >= steps) break;
-      const int32_t walked = (done + u) * walk_step;
-      if (meets_constant) {
-        uint32_t constants = !kAlongRun && walk.is_constant(begin + walked) ? kAllCells : outside;
+      for (int u = 0; u < U; ++u) {
+        const int32_t ahead = (done + u) * walk_step;
+        uint32_t constants = !kAlongRun && walk.is_constant(begin + ahead) ? kAllCells : outside;
 #pragma unroll
         for (int j = 0; kAlongRun && j < V; ++j) {
-          constants |= walk.is_constant(on_line[j] + walked) << j;
+          constants |= walk.is_constant(on_line[j] + ahead) << j;
         }
         if (constants != 0) vectors[u].blend(constant[0], constants);
       }
-      vectors[u].store(out, first + (kAlongRun ? (done + u) * args.step.divisor : 0),
-                       args.run_cells);
+    }
+    const int32_t at = first + done * run_step;
+    if (done + U <= steps && at >= 0 && at + (U - 1) * run_step + V <= args.run_cells) {
+#pragma unroll
+      for (int u = 0; u < U; ++u) vectors[u].store(out + u * out_step);
+      continue;
+    }
+#pragma unroll
+    for (int u = 0; u < U; ++u) {
+      if (done + u < steps) vectors[u].store(out + u * out_step, at + u * run_step, args.run_cells);
     }
   }
 }

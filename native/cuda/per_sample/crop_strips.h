@@ -33,6 +33,7 @@ struct StripArgs {
   Divider<uint32_t> step;  // rows of the walk, or cells of the run
   int32_t line_step;       // what a step along the run adds to a position on the line
   int32_t steps;
+  uint32_t skew_mask;  // these bits are 0 in the address of a run's first vector
   int32_t run_cells;
   int32_t other_count;
   uint32_t threads;

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "core/crop_cast.h"
+#include "cuda/runtime/tuning.h"
 
 namespace pyops::cuda {
 namespace {
@@ -128,8 +129,11 @@ std::optional<StripArgs> plan_strips(const CropLayout& given, uint64_t source_bi
     return {};
   }
   window_bits |= layout.window_stride_bits();
-  const bool aligned = window_bits % (cells * size) == 0;
-  const int64_t vectors = divide_up(run_cells + (aligned ? 0 : cells - 1), cells);
+  const int64_t vector_bytes = cells * size;
+  const int64_t grain = run_cells * size >= kLeastSectoredBytes ? kSectorBytes : vector_bytes;
+  const int64_t run_bytes = run_cells * size + grain - alignment_of(window_bits, grain);
+  const int64_t vectors = rounded_up(run_bytes, grain) / vector_bytes;
+  args.skew_mask = grain - 1;
 
   args.others[0] = take_across(axes, args);
   const bool across = args.others[0].length > 1;
@@ -144,7 +148,7 @@ std::optional<StripArgs> plan_strips(const CropLayout& given, uint64_t source_bi
   args.other_count = axes.size() + (args.others[0].cropped() || args.others[0].length > 1);
 
   const int64_t all_vectors =
-      given.result_cells() * given.call.window_dtype.size * call.window_count / (cells * size);
+      given.result_cells() * given.call.window_dtype.size * call.window_count / vector_bytes;
   const int64_t most_steps =
       std::clamp<int64_t>(all_vectors / kStripsToFillDevice, kStripBatch, kStripSteps);
   const int64_t beside = across ? args.others[0].length : 1;
@@ -154,9 +158,15 @@ std::optional<StripArgs> plan_strips(const CropLayout& given, uint64_t source_bi
     // A step passes whole cells of the line, so that positions on the inner axis stay.
     const int64_t whole = args.inner.length / std::gcd<int64_t>(args.inner.length, cells);
     lanes = std::min(divide_up(vectors, most_steps), divide_up(kVectorsPerStep, beside));
-    lanes = rounded_up(std::max(lanes, kNearVectors), std::lcm(whole, across ? kNearVectors : 2));
+    lanes = rounded_up(std::max(lanes, kNearVectors),
+                       std::lcm(whole, across ? kNearVectors : kSectorBytes / vector_bytes));
   } else {
-    const int whole = cells * size / alignment_of(args.walk.window_stride, cells * size);
+    // A step passes whole sectors, or whole vectors if the strips would then be too short.
+    const auto rows_in = [&](int bytes) {
+      return bytes / alignment_of(args.walk.window_stride, bytes);
+    };
+    const bool is_long = rows >= 2 * kStripBatch * rows_in(kSectorBytes);
+    const int whole = rows_in(is_long ? kSectorBytes : vector_bytes);
     phases = std::min(divide_up(rows, most_steps), divide_up(kVectorsPerStep, vectors * beside));
     phases = rounded_up(phases, whole);
   }

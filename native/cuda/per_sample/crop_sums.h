@@ -8,6 +8,7 @@
 #include "core/crop_cast.h"
 #include "core/crop_layout.h"
 #include "core/divider.h"
+#include "cuda/per_sample/crop_readers.h"
 #include "cuda/per_sample/crop_tuning.h"
 #include "cuda/per_sample/crop_vectors.h"
 
@@ -48,61 +49,12 @@ struct SumArgs {
 template <bool kAny>
 std::optional<SumArgs<kAny>> plan_sums(const CropLayout& layout);
 
-// The cells of a window, were it not flipped, that read one cell of the source. They are `first`,
-// and from there on two alternating steps apart, up to `end`.
-struct Readers {
-  int64_t first, end, step = 1, other_step = 1;
-
-  PYOPS_INLINE Readers(const AxisWindow& window, int64_t cell)
-      : first(cell - window.start), end(window.length) {
-    if (window.period == 0) {
-      const bool edge = window.mode == Mode::edge;
-      if (first < end && !(edge && cell == window.extent - 1)) end = first + 1;
-      if (first < 0 || (edge && cell == 0)) first = 0;
-      return;
-    }
-    const int64_t mirror = window.period - (window.mode == Mode::symmetric);
-    int64_t second = window.mode == Mode::wrap ? first : mirror - cell - window.start;
-    if (first < 0) first += window.period;
-    if (second < 0) second += window.period;
-    if (second >= window.period) second -= window.period;
-    step = second == first ? window.period : second > first ? second - first : first - second;
-    other_step = second == first ? step : window.period - step;
-    if (second < first) first = second;
-  }
-
-  PYOPS_INLINE bool empty() const { return first >= end; }
-
-  PYOPS_INLINE void pop() {
-    const int64_t taken = step;
-    first += taken;
-    step = other_step;
-    other_step = taken;
-  }
-
-  // Skips as many as the lowest digit of `term` says, whose radix is their count. Returns that.
-  PYOPS_INLINE int64_t skip(int64_t& term) {
-    if (first + step >= end) return 1;
-    const int64_t both = step + other_step;
-    const int64_t count =
-        2 + quotient(end - first - 1, both) + quotient(end - first - step - 1, both);
-    const int64_t rest = quotient(term, count);
-    const int64_t skipped = term - rest * count;
-    term = rest;
-    first += (skipped >> 1) * both + (skipped & 1) * step;
-    return count;
-  }
-
-  static PYOPS_OUTLINE int64_t quotient(int64_t a, int64_t b) { return a / b; }
-};
-
 // A place in grad and in std.
 struct TermPlace {
   const char* grad;
   const char* std;
 
-  PYOPS_INLINE TermPlace moved(const CropAxis& axis, int64_t cell, bool flipped = false) const {
-    if (flipped) cell = axis.length - 1 - cell;
+  PYOPS_INLINE TermPlace moved(const CropAxis& axis, int64_t cell) const {
     return {grad + cell * axis.window_stride, std + cell * axis.std_stride};
   }
 };
@@ -114,13 +66,14 @@ class CropSums {
   static constexpr int R = kSumRows;
   using Args = SumArgs<kAny>;
   using Index = typename Args::Index;
+  using Position = std::make_signed_t<Index>;
+  using Window = SumWindow<Position>;
   using Real = std::conditional_t<kAny, double, Computed<T>>;
 
   PYOPS_INLINE CropSums(const Args& args, Index thread)
       : args_(args),
         thread_(thread),
-        first_row_((int64_t(args.walk.digit.of(thread)) * R << args.phase_bits) +
-                   args.phase.of(thread)) {}
+        first_row_((args.walk.digit.of(thread) * R << args.phase_bits) + args.phase.of(thread)) {}
 
   PYOPS_INLINE int64_t source() const { return args_.source_threads.quotient(thread_); }
 
@@ -145,31 +98,29 @@ class CropSums {
 
   PYOPS_INLINE void add(int64_t window) {
     const CropCall& call = args_.call;
-    const AxisWindow line = call.along(args_.line.axis, window, 0);
-    const AxisWindow walk = call.along(args_.walk.axis, window, 0);
-    const Readers on_line(line, args_.line.digit.of(thread_));
+    const Window line(call.along(args_.line.axis, window, 0));
+    const Window walk(call.along(args_.walk.axis, window, 0));
+    const Readers<Position> on_line(line, args_.line.digit.of(thread_));
     if (on_line.empty()) return;
     for (int64_t term = 0, terms = 1; term < terms; ++term) {
       TermPlace place{call.windows + window * call.window_step, call.std.cells(window)};
       int64_t digits = term;
       terms = 1;
+      PYOPS_NO_UNROLL
       for (int k = 0; k < args_.other_count; ++k) {
         const auto& [axis, digit] = args_.others[k];
-        if (!axis.cropped()) {
-          place = place.moved(axis, digit.of(thread_));
-          continue;
+        Position cell = digit.of(thread_);
+        if (axis.cropped()) {
+          const Window own(call.along(axis, window, 0));
+          Readers<Position> readers(own, cell);
+          if (readers.empty()) return;
+          terms *= readers.skip(digits);
+          cell = own.stored(readers.first);
         }
-        const AxisWindow own = call.along(axis, window, 0);
-        Readers readers(own, digit.of(thread_));
-        if (readers.empty()) return;
-        terms *= readers.skip(digits);
-        place = place.moved(axis, readers.first, own.flipped);
+        place = place.moved(axis, cell);
       }
-      for (int64_t cell = 0; cell < walk.length;) {
-        Segment segment = walk.segment_at(cell);
-        if (segment.count > walk.length - cell) segment.count = walk.length - cell;
-        if (!segment.fill) add_segment(place, cell, segment, walk.flipped, on_line, line.flipped);
-        cell += segment.count;
+      for (Readers<Position> readers = on_line; !readers.empty(); readers.pop()) {
+        add_column(place.moved(args_.line.axis, line.stored(readers.first)), walk);
       }
     }
   }
@@ -185,20 +136,20 @@ class CropSums {
     const int rows = rows_before(walk.extent);
     const int64_t step = walk.source_stride * (int64_t{1} << args_.phase_bits);
     PYOPS_UNROLL
-    for (int j = 0; j < R; ++j) {
+    for (int j = 0; j < R; ++j, dx += step) {
       if (j >= rows) continue;
       if constexpr (kAny) {
-        CropCast::write_real(dx + j * step, sums_[j], args_.call.source_dtype);
+        CropCast::write_real(dx, sums_[j], args_.call.source_dtype);
       } else {
-        *reinterpret_cast<T*>(dx + j * step) = number_cast<T>(sums_[j]);
+        *reinterpret_cast<T*>(dx) = number_cast<T>(sums_[j]);
       }
     }
   }
 
  private:
   // How many of the thread's cells are before a position on the walk.
-  PYOPS_INLINE int rows_before(int64_t position) const {
-    const int64_t rows = ((position - first_row_ - 1) >> args_.phase_bits) + 1;
+  PYOPS_INLINE int rows_before(Position position) const {
+    const Position rows = ((position - first_row_ - 1) >> args_.phase_bits) + 1;
     return rows < 0 ? 0 : rows > R ? R : rows;
   }
 
@@ -210,28 +161,29 @@ class CropSums {
     }
   }
 
-  // The segment starts at `cell` of the window along the walk.
-  PYOPS_INLINE void add_segment(TermPlace place, int64_t cell, Segment segment, bool flipped,
-                                Readers on_line, bool line_flipped) {
+  // Adds the window's cells along the walk, from a place whose position on it is 0.
+  PYOPS_INLINE void add_column(TermPlace column, const Window& window) {
     const CropCall& call = args_.call;
     const CropAxis& walk = args_.walk.axis;
-    const int64_t other_end = segment.source + segment.step * (segment.count - 1);
-    const int begin = rows_before(segment.step < 0 ? other_end : segment.source);
-    const int end = rows_before((segment.step < 0 ? segment.source : other_end) + 1);
-    if (begin >= end) return;
-    place = place.moved(walk, cell + (first_row_ - segment.source) * segment.step, flipped);
-    const int64_t cells_per_row =
-        (flipped ? -segment.step : segment.step) * (1 << args_.phase_bits);
-    for (; !on_line.empty(); on_line.pop()) {
-      const TermPlace own = place.moved(args_.line.axis, on_line.first, line_flipped);
-      if (!kAny && segment.step != 0 && walk.std_stride == 0) {
-        add_rows(own, cells_per_row * walk.window_stride, begin, end);
+    for (Position cell = 0; cell < window.length;) {
+      const Stretch<Position> stretch = window.stretch_at(cell);
+      const Position first = window.stored(cell + (first_row_ - stretch.source) * stretch.step);
+      cell += stretch.count;
+      const int begin = rows_before(stretch.lowest), end = rows_before(stretch.highest + 1);
+      if (begin >= end) continue;
+      const TermPlace place = column.moved(walk, first);
+      const int sign = window.flipped ? -1 : 1;
+      const int cells_per_row = sign * stretch.step * (1 << args_.phase_bits);
+      if (!kAny && stretch.step != 0 && walk.std_stride == 0) {
+        add_rows(place, cells_per_row * Position(walk.window_stride), begin, end);
         continue;
       }
+      PYOPS_NO_UNROLL
       for (int row = begin; row < end; ++row) {
         Real sum = 0;
-        for (int64_t k = 0; k < (segment.step == 0 ? segment.count : 1); ++k) {
-          const TermPlace term = own.moved(walk, row * cells_per_row + (flipped ? -k : k));
+        PYOPS_NO_UNROLL
+        for (Position k = 0; k < (stretch.step == 0 ? stretch.count : 1); ++k) {
+          const TermPlace term = place.moved(walk, row * cells_per_row + sign * k);
           sum +=
               call.normalises ? read(term.grad) / call.std.real<Real>(term.std) : read(term.grad);
         }
@@ -241,11 +193,11 @@ class CropSums {
     }
   }
 
-  PYOPS_INLINE void add_rows(TermPlace place, int64_t step, int begin, int end) {
+  PYOPS_INLINE void add_rows(TermPlace place, Position step, int begin, int end) {
     const uint32_t rows = (uint64_t{1} << end) - (1u << begin);
     Real terms[R];
     PYOPS_UNROLL
-    for (int j = 0; j < R; ++j) terms[j] = rows >> j & 1 ? read(place.grad + j * step) : 0;
+    for (int j = 0; j < R; ++j, place.grad += step) terms[j] = rows >> j & 1 ? read(place.grad) : 0;
     if (args_.call.normalises) {
       const Real std = args_.call.std.template real<Real>(place.std);
       PYOPS_UNROLL
@@ -259,7 +211,7 @@ class CropSums {
 
   const Args& args_;
   Index thread_;
-  int64_t first_row_;
+  Position first_row_;
   Real sums_[R] = {};
 };
 

@@ -2,6 +2,9 @@
 
 #include "cuda/per_sample/crop_sums.h"
 
+#include <algorithm>
+#include <cstdlib>
+
 namespace pyops::cuda {
 namespace {
 
@@ -51,7 +54,14 @@ std::optional<SumArgs<kAny>> plan_sums(const CropLayout& layout) {
     }
   }
   args.source_threads = next_digit(layout.call.source_count).unit;
-  if (!kAny && threads > INT32_MAX) return {};
+  const auto too_long = [](const CropAxis& axis) {
+    return std::max(axis.length, axis.extent) > kMostSumCells;
+  };
+  if (!kAny &&
+      (threads > INT32_MAX || std::any_of(layout.axes.begin(), layout.axes.end(), too_long) ||
+       std::abs(args.walk.axis.window_stride) > INT32_MAX >> args.phase_bits)) {
+    return {};
+  }
   args.threads = threads;
   return args;
 }

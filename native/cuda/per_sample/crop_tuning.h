@@ -14,11 +14,11 @@ constexpr int kStripBlocksWithValues = 4;
 // A thread loads this many vectors of its strip before it uses the first.
 constexpr int kStripBatch = 4;
 
-// A batch of such narrow cells keeps too few bytes in flight, so the next is prefetched. On an H200
-// that saves 3 to 12% of the time; with cells of 4 bytes it costs 6%.
+// A batch of such narrow cells keeps too few bytes in flight, so the next is prefetched. On an H100
+// that saves up to 10% of the time; with cells of 4 bytes it costs 7%.
 constexpr int kPrefetchedCellBytes = 2;
 
-// The longest strip. 16 lost 6 points on an H200, and batches of 2 lost 4.
+// The longest strip. On an H100, 16 is within 5% of this either way, and 8 takes up to 19% longer.
 constexpr int64_t kStripSteps = 32;
 
 // Strips are shortened until there are this many threads.
@@ -32,9 +32,9 @@ constexpr int64_t kVectorsPerStep = 256;
 constexpr int64_t kNearVectors = 4;
 
 constexpr int kSumThreads = 128;
-constexpr int kSumBlocks = 3;  // on a multiprocessor; one fewer for sums in double precision
+constexpr int kSumBlocks = 4;  // on a multiprocessor; one fewer for sums in double precision
 
-// The cells whose sums a thread of the gradient holds. 16 lost 6 points on an H200.
+// The cells whose sums a thread of the gradient holds. 24 took a tenth longer on an H100.
 constexpr int kSumRows = 32;
 
 // At least this many neighbouring threads of the gradient take neighbouring cells.

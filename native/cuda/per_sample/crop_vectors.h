@@ -9,12 +9,6 @@
 
 namespace pyops::cuda {
 
-#ifdef __CUDA_ARCH__
-#define PYOPS_UNROLL _Pragma("unroll")
-#else
-#define PYOPS_UNROLL
-#endif
-
 // Narrow cells make short vectors, or a warp's loads would reach over too many banks.
 PYOPS_INLINE constexpr int strip_vector_cells(int cell_bytes) {
   return cell_bytes == 1 ? 8 : 16 / cell_bytes;
@@ -59,19 +53,12 @@ struct alignas(kBytes* V < 16 ? kBytes * V : 16) CellVector {
     }
   }
 
-  // Rounds to the float type of this size and `kind`.
-  template <class Real>
-  PYOPS_INLINE void round_from(const Real (&values)[V], Kind kind) {
+  template <class Float, class Real>
+  PYOPS_INLINE void round_from(const Real (&values)[V]) {
     if constexpr (kBytes == 2) {
-      if (kind == Kind::bfloat) {
-        PYOPS_UNROLL
-        for (int j = 0; j < V; j += 2) words[j / 2] = pair<BFloat16>(values[j], values[j + 1]);
-      } else {
-        PYOPS_UNROLL
-        for (int j = 0; j < V; j += 2) words[j / 2] = pair<Half>(values[j], values[j + 1]);
-      }
+      PYOPS_UNROLL
+      for (int j = 0; j < V; j += 2) words[j / 2] = pair<Float>(values[j], values[j + 1]);
     } else {
-      using Float = std::conditional_t<kBytes == 4, float, double>;
       PYOPS_UNROLL
       for (int j = 0; j < V; ++j) set(j, bit_cast<CellBits<kBytes>>(static_cast<Float>(values[j])));
     }
@@ -90,12 +77,11 @@ struct alignas(kBytes* V < 16 ? kBytes * V : 16) CellVector {
     }
   }
 
+  PYOPS_INLINE void store(char* to) const { *reinterpret_cast<CellVector*>(to) = *this; }
+
   // The vector holds cells `first` on of a run. Those outside the run are not written.
   PYOPS_INLINE void store(char* to, int32_t first, int32_t run_cells) const {
-    if (first >= 0 && first + V <= run_cells) {
-      *reinterpret_cast<CellVector*>(to) = *this;
-      return;
-    }
+    if (first >= 0 && first + V <= run_cells) return store(to);
     PYOPS_UNROLL
     for (int j = 0; j < V; ++j) {
       CellBits<kBytes> cell;
@@ -141,11 +127,26 @@ PYOPS_INLINE void read_values(const CropArgument& argument, Real (&values)[V], C
   }
 }
 
+// The compiler would convert a narrow integer from its own width, at a quarter of the rate.
+template <class Number, class Integer>
+PYOPS_INLINE Number from_integer(Integer integer) {
+#ifdef __CUDA_ARCH__
+  if constexpr (std::is_same_v<Number, float> && sizeof(Integer) < 4) {
+    float number;
+    asm("cvt.rn.f32.s32 %0, %1;" : "=f"(number) : "r"(int32_t{integer}));
+    return number;
+  }
+#endif
+  return Number(integer);
+}
+
 // Calls convert(a function from a cell's bits to its value as a Number).
 template <int kBytes, class Number, class Convert>
 PYOPS_INLINE void with_reader(Kind kind, Convert convert) {
   using Bits = CellBits<kBytes>;
-  if (kind == Kind::unsigned_integer) return convert([](Bits bits) { return Number(bits); });
+  if (kind == Kind::unsigned_integer) {
+    return convert([](Bits bits) { return from_integer<Number>(bits); });
+  }
   if constexpr (kBytes == 1) {
     if (kind == Kind::boolean) return convert([](Bits bits) { return Number(bits != 0); });
   } else if constexpr (kBytes == 2 && std::is_floating_point_v<Number>) {
@@ -157,7 +158,7 @@ PYOPS_INLINE void with_reader(Kind kind, Convert convert) {
     using Float = std::conditional_t<kBytes == 4, float, double>;
     if (kind == Kind::real) return convert([](Bits bits) { return bit_cast<Float>(bits); });
   }
-  convert([](Bits bits) { return Number(std::make_signed_t<Bits>(bits)); });
+  convert([](Bits bits) { return from_integer<Number>(std::make_signed_t<Bits>(bits)); });
 }
 
 // Subtracts N means and divides by N values, each for every Nth cell, with a division's own bits.
@@ -227,6 +228,7 @@ struct VectorCast : Normalisation<CastReal<kIn, kOut>, kOneValue ? 1 : strip_vec
   static constexpr bool kMayCompute = kOut > 1 && kOut < 16;
   using Real = CastReal<kIn, kOut>;
   using Vector = CellVector<kOut, V>;
+  using Float = std::conditional_t<kOut == 2, Half, std::conditional_t<kOut == 4, float, double>>;
 
   template <int U>
   PYOPS_INLINE void operator()(const CropCall& call, bool computes, Vector (&out)[U],
@@ -239,8 +241,15 @@ struct VectorCast : Normalisation<CastReal<kIn, kOut>, kOneValue ? 1 : strip_vec
           for (int k = 0; k < U * V; ++k) values[k / V][k % V] = read(in[k / V][k % V]);
         });
         if (call.normalises) this->template apply<kIn == 1>(values);
+        if constexpr (kOut == 2) {
+          if (call.window_dtype.kind == Kind::bfloat) {
+            PYOPS_UNROLL
+            for (int u = 0; u < U; ++u) out[u].template round_from<BFloat16>(values[u]);
+            return;
+          }
+        }
         PYOPS_UNROLL
-        for (int u = 0; u < U; ++u) out[u].round_from(values[u], call.window_dtype.kind);
+        for (int u = 0; u < U; ++u) out[u].template round_from<Float>(values[u]);
         return;
       }
     }

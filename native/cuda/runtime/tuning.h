@@ -9,6 +9,13 @@ namespace pyops::cuda {
 // 128 was within 2 points of this on every remap.
 constexpr int kBlockThreads = 256;
 
+// The most such blocks that a kernel may ask to have on a multiprocessor.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+constexpr int kMostResidentBlocks = 4;
+#else
+constexpr int kMostResidentBlocks = 6;
+#endif
+
 // Vectors per thread in the rows kernel. 4 lost 4 points on float32 rows of 58, whose edges a warp
 // then moves in twice as many rounds.
 constexpr int kVectorsPerThread = 2;
@@ -29,7 +36,11 @@ constexpr int64_t kBlocksToFillDevice = 2048;
 constexpr int64_t kStatisticTermsPerThread = 16;  // of pad's statistics
 constexpr int64_t kMaxPartialSums = (1 << 20) / sizeof(double);
 
+// Two stores that share a sector cost more than two whole sectors. So the vectors of a run of this
+// size begin at a sector, which saves up to a fifth of the time where rows are not aligned.
 constexpr int64_t kSectorBytes = 32;
+constexpr int64_t kLeastSectoredBytes = 128;
+
 constexpr int64_t kSharedBytes = 48 << 10;
 
 // The pool keeps up to this fraction of the device's memory between synchronisations, and leaves

@@ -49,18 +49,25 @@ bool TilePlan::suits(const CopyLayout& layout) {
 TilePlan::TilePlan(const CopyLayout& layout) : out_size_(layout.to.size) {
   const int64_t most = kTileBytes / (layout.from.size + layout.to.size);
   int64_t cells = std::clamp<int64_t>(layout.count() / kLeastTiles, most / 8, most);
-  // Gaps and short runs take room in shared memory beside the cells.
-  for (;; cells /= 2) {
-    const Tile tile(layout, {cells, 1, kMostTileAxes});
-    if (!lay_out(layout, tile, kTileBytes * 5 / 4)) continue;
-    lay_out_grid(layout, tile);
-    break;
+  for (double out_share = 1;;) {
+    const Tile tile(layout, {cells, out_share, kMostTileAxes});
+    // Gaps and short runs take room in shared memory beside the cells.
+    if (!lay_out(layout, tile, kTileBytes * 5 / 4)) {
+      cells /= 2;
+    } else if (out_steps_ % kSectorBytes != 0 && out_share != kUnalignedOutShare) {
+      out_share = kUnalignedOutShare;
+    } else {
+      lay_out_grid(layout, tile);
+      break;
+    }
   }
   const int64_t vectors = args_.out_run.count * out_size_ / 16;
   const int64_t groups = divide_up(vectors, kLanesPerRun);
   args_.from = layout.from;
   args_.out_vectors = vectors;
-  args_.lanes = SmallDivider(vectors > 0 ? divide_up(vectors, groups) : 1);
+  args_.out_mask = vectors * 16 >= kLeastSectoredBytes ? kSectorBytes - 1 : 15;
+  args_.lanes = SmallDivider(
+      vectors > 0 ? rounded_up(divide_up(vectors, groups), (args_.out_mask + 1) / 16) : 1);
   args_.out_runs = SmallDivider(args_.out_rows.count);
   args_.vector_slots = groups * args_.lanes.divisor * args_.out_rows.count;
   choose_swizzle();
@@ -163,11 +170,11 @@ TileArgs TilePlan::args(const char* in, char* out) const {
   // Runs that all begin alike need no spare vector, and no spare edge.
   const int64_t in_skew = in_steps_ % 16 == 0 ? reinterpret_cast<uintptr_t>(args.in) % 16 : 15;
   args.in_vectors = SmallDivider(divide_up(in_skew + args.in_run_bytes, 16));
-  const bool is_aligned = (out_steps_ | reinterpret_cast<uintptr_t>(out)) % 16 == 0;
+  const int grain = args.out_mask + 1;
+  const int out_skew = grain - alignment_of(out_steps_ | reinterpret_cast<uintptr_t>(out), grain);
   const int64_t width = 16 / out_size_;
   const int64_t edges =
-      args.out_run.count -
-      std::max<int64_t>(args.out_vectors - int64_t{!is_aligned && width > 1}, 0) * width;
+      args.out_run.count - std::max<int64_t>(args.out_vectors - divide_up(out_skew, 16), 0) * width;
   args.edge_cells = SmallDivider(std::max<int64_t>(edges, 1));
   args.edge_slots = edges * args.out_rows.count;
   return args;

@@ -13,12 +13,6 @@
 #include "core/copy_layout.h"
 #include "core/divider.h"
 
-#ifdef __CUDA_ARCH__
-#define PYOPS_NO_UNROLL _Pragma("unroll 1")
-#else
-#define PYOPS_NO_UNROLL
-#endif
-
 namespace pyops::cuda {
 
 constexpr int kMostTileAxes = 10;
@@ -110,6 +104,7 @@ struct TileArgs {
   SmallDivider lanes;
   SmallDivider out_runs;
   uint32_t out_vectors;
+  uint32_t out_mask;  // these bits are 0 in the address of a run's first vector
   uint32_t vector_slots;
   SmallDivider edge_cells;
   uint32_t edge_slots;
@@ -156,7 +151,7 @@ class TileThread {
         out_ -= cut.out_back;
       }
     }
-    skew_ = low_bits(args.in + in_);
+    skew_ = reinterpret_cast<uintptr_t>(args.in + in_) & 15;
   }
 
   // copy_vector(to, from) may finish later.
@@ -232,17 +227,14 @@ class TileThread {
   }
 
  private:
-  static PYOPS_INLINE uint32_t low_bits(const void* pointer) {
-    return reinterpret_cast<uintptr_t>(pointer) & 15;
-  }
-
   // Its cell is the first that begins a vector.
   PYOPS_INLINE Run run_at(uint32_t row) const {
     uint32_t shared = skew_ + args_.origin;
     int64_t global = out_;
     args_.out_rows.locate(row, shared, global);
     char* const out = args_.out + global;
-    return {reinterpret_cast<To*>(out), shared, (-low_bits(out) & 15) / uint32_t{sizeof(To)}};
+    const uint32_t head = -reinterpret_cast<uintptr_t>(out) & args_.out_mask;
+    return {reinterpret_cast<To*>(out), shared, head / uint32_t{sizeof(To)}};
   }
 
   template <int N>

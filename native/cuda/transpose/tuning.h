@@ -14,8 +14,11 @@ constexpr int64_t kTileBytes = 32 << 10;
 // Small arrays get smaller tiles, down to an eighth, until there are about this many.
 constexpr int64_t kLeastTiles = 512;
 
-// A warp writes this many neighbouring vectors of a run, a cache line, and as many of the next
-// runs.
-constexpr int64_t kLanesPerRun = 8;
+// A warp writes up to this many neighbouring vectors of a run, and as many of the next runs.
+constexpr int64_t kLanesPerRun = 16;
+
+// Output runs that do not begin at a sector are this many times as long as the input's, since their
+// ends cost more. That saves up to a quarter of the time, and would cost aligned ones up to 7%.
+constexpr double kUnalignedOutShare = 4;
 
 }  // namespace pyops::cuda
