@@ -266,6 +266,7 @@ struct SequenceMap {
       return piece;
     }
     const int64_t sample = shifts_are_known ? 0 : sample_of(position);
+    PYOPS_NO_UNROLL
     for (int k = 0; k < rank; ++k) {
       const Step& step = steps[k];
       roll(k, step.extent.split(position),
@@ -282,9 +283,11 @@ struct SequenceMap {
         shifts_are_known ? steps[0].shift : shift_of(sample_of(position), 1, cells, values);
     Index flat = 0;
     Index rest = position;
+    PYOPS_NO_UNROLL
     for (int k = 0; k < rank; ++k) flat += steps[k].extent.split(rest) * steps[k].weight;
     flat = flat - shift + (flat < shift ? cells : 0);
     Piece piece{0, 1, 0, 0, steps[0].in_stride};
+    PYOPS_NO_UNROLL
     for (int k = 0; k < rank; ++k) {
       const Step& step = steps[k];
       const Index index = step.extent.split(position);

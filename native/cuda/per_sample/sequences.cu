@@ -27,15 +27,15 @@ bool fits_32_bits(const SequenceLayout& layout) {
              kLimit;
 }
 
-// The bytes of a padded row, if there are many that are short and dense, and else 0.
+// The bytes of a padded row, if there are many to move that are short and dense, and else 0.
 int64_t tiled_row_bytes(const SequenceLayout& layout) {
+  if (layout.rule == SequenceRule::mask) return 0;
   const SequenceRuleOptions& options = layout.options;
   const SequenceAxis& last = layout.axes.back();
   int64_t bytes = layout.shared_plane_bytes();
   if (bytes == 0) {
     if (!layout.is_rows() || !layout.out_dense() || layout.fill_is_array ||
-        options.mode != Mode::constant ||
-        (layout.rule != SequenceRule::mask && layout.line_stride() != layout.item)) {
+        options.mode != Mode::constant || layout.line_stride() != layout.item) {
       return 0;
     }
     const bool packs = layout.rule == SequenceRule::pack;

@@ -53,8 +53,8 @@ void launch_sequence_units(SequenceRule rule, const SequenceArgs<Index>& args, v
 template <class Index>
 void launch_sequence_vectors(SequenceRule rule, const SequenceArgs<Index>& args, void* stream);
 
-// Needs dense rows of at most kTiledRowBytes, and a fill value that is no array. A packed array has
-// the scratch memory of bytes_for_tiles.
+// Needs dense rows of at most kTiledRowBytes, and a fill value that is no array; it makes no mask.
+// A packed array has the scratch memory of bytes_for_tiles.
 void launch_sequence_tiles(SequenceRule rule, const SequenceArgs<uint32_t>& args, int64_t rows,
                            int64_t row_bytes, const Context& context);
 int64_t bytes_for_tiles(int64_t rows, int64_t row_bytes);

@@ -89,9 +89,7 @@ __device__ __forceinline__ void move_rows(const TileArgs& args, const uint32_t* 
         } else if constexpr (kRule == R::roll) {
           source += rolled - column - own + (rolled < own ? width : 0);
         }
-        if constexpr (kRule == R::mask) {
-          units[j] = options.pads_before ? to_end <= own : time < own;
-        } else if constexpr (kFromShared) {
+        if constexpr (kFromShared) {
           units[j] = inside ? in[source] : fill;
         } else {
           units[j] = inside ? __ldg(in + source) : fill;
@@ -118,8 +116,9 @@ __device__ __forceinline__ void zero_share(Unit* out, uint32_t first, uint32_t l
       [&](uint32_t k) { *reinterpret_cast<uint4*>(run + k) = uint4{}; });
 }
 
+// Left to choose, the compiler squeezes a roll into 32 registers and spills.
 template <R kRule, class Unit>
-__global__ void __launch_bounds__(kBlockThreads)
+__global__ void __launch_bounds__(kBlockThreads, kRule == R::roll ? kMostResidentBlocks : 0)
     sequence_tiles(const __grid_constant__ TileArgs args) {
   constexpr bool kStages = sizeof(Unit) < 4;
   __shared__ uint32_t table[kScannedSamples + 1];
@@ -145,7 +144,7 @@ __global__ void __launch_bounds__(kBlockThreads)
   out += kRule == R::pack ? base * item : first * args.width.divisor;
   // Samples that are trimmed may not fit.
   const bool fits = kRule != R::unpack || in_units <= kStagedRowsBytes / sizeof(Unit);
-  if (kStages && kRule != R::mask && fits) start_staging(staged_like(0, in), in, in_units);
+  if (kStages && fits) start_staging(staged_like(0, in), in, in_units);
 
   if constexpr (has_starts(kRule)) {
     uint32_t before = base;
@@ -236,9 +235,7 @@ void launch_sequence_tiles(SequenceRule rule, const SequenceArgs<uint32_t>& call
   }
   visit_rule(rule, [&](auto tag) {
     constexpr R kRule = tag.value;
-    if constexpr (kRule == R::mask) {
-      launch(sequence_tiles<kRule, uint8_t>, {tiles, kBlockThreads}, context.stream, args);
-    } else {
+    if constexpr (kRule != R::mask) {
       visit_unit(call.unit, [&](auto unit) {
         launch(sequence_tiles<kRule, typename decltype(unit)::type>, {tiles, kBlockThreads},
                context.stream, args);

@@ -2,13 +2,17 @@
 
 // The tuning constants of pack, unpack, masks, and flips and rolls by sample on CUDA.
 
+#include "core/arithmetic.h"
 #include "cuda/runtime/tuning.h"
 
 namespace pyops::cuda {
 
 // Units, or vectors, that a thread loads before it stores any.
 constexpr int kSequenceUnitsPerThread = 4;
-constexpr int kSequenceVectorsPerThread = 4;
+constexpr int kSequenceVectorsPerThread = 2;
+
+// On a multiprocessor. Left to choose, the compiler spills values that are still being loaded.
+constexpr int kSequenceVectorBlocks = lesser(5, kMostResidentBlocks);
 
 // Rows up to this size go in tiles of whole rows: staged ones if their unit is less than a word.
 constexpr int64_t kTiledRowBytes = 2048;

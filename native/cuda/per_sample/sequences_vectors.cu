@@ -127,7 +127,7 @@ __device__ __forceinline__ uint4 blended(uint4 vector, const Part& part, uint32_
 }
 
 template <SequenceRule kRule, class Index>
-__global__ void __launch_bounds__(kBlockThreads)
+__global__ void __launch_bounds__(kBlockThreads, kSequenceVectorBlocks - (sizeof(Index) == 8))
     sequence_vectors(const __grid_constant__ SequenceArgs<Index> args) {
   const Index block_first = Index{blockIdx.x} * kBlockBytes;
   SampleStarts<Index> starts = args.template starts_from<kRule>(block_first, kBlockBytes);
