@@ -100,13 +100,14 @@ def test_a_result_that_no_device_holds(module):
 @pytest.mark.huge
 def test_a_full_device():
     x, out = pyops.cuda.to_device(np.ones(2**26, ">f4")), pyops.cuda.empty(2**26, "f4")
-    pyops.abs(x, out=out)
+    # One swapped operand is converted within the result, and the other in scratch memory.
+    pyops.abs_grad(x, x, out=out)
     held = []
     for size in 2**33, 2**30, 2**27:
         with contextlib.suppress(MemoryError):
             while True:
                 held.append(pyops.cuda.empty(size, "u1"))
-    for call in lambda: pyops.flip(x), lambda: pyops.abs(x, out=out):  # a result, and scratch
+    for call in lambda: pyops.flip(x), lambda: pyops.abs_grad(x, x, out=out):
         with pytest.raises(MemoryError, match=f"allocate {2**28} bytes"):
             call()
     held.clear()
