@@ -5,7 +5,7 @@ function(add_native_test source library)
   add_executable(${name} ${source} ${ARGN})
   target_link_libraries(${name} PRIVATE ${library})
   add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
   if(PYOPS_SANITIZE)
     set_target_properties(${name} PROPERTIES LINKER_LANGUAGE CXX)  # for the sanitizers' C++ parts
   endif()

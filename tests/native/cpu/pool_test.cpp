@@ -68,7 +68,9 @@ void test_each_job_runs_in_its_callers_float_mode() {
     std::atomic<int> arrived{0};
     std::atomic<int> right{0};
     parallel_for(7, kLarge, [&](int64_t, int64_t) {
-      for (++arrived; arrived < 7;) std::this_thread::yield();  // so that each thread has a task
+      // So that a worker has a task. Not all need get one: a worker whose share was taken sleeps
+      // on.
+      for (++arrived; arrived < 2;) std::this_thread::yield();
       right += std::fegetround() == rounding;
     });
     CHECK(right == 7);
