@@ -31,7 +31,7 @@ def test_a_gradient_of_zeros_with_no_memory(operator):
     function, x = operator
     for _ in range(3):
         (dx,) = torch.autograd.grad(torch.sgn(function(x)).sum(), x)
-        assert torch.equal(dx, torch.zeros_like(x))
+        assert dx.tolist() == torch.zeros_like(x).tolist()
 
 
 def test_a_second_backward_through_a_loss_of_absolute_values(operator):

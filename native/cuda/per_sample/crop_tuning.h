@@ -15,10 +15,10 @@ constexpr int kStripBlocksWithValues = 4;
 constexpr int kStripBatch = 4;
 
 // A batch of such narrow cells keeps too few bytes in flight, so the next is prefetched. On an H100
-// that saves up to 10% of the time; with cells of 4 bytes it costs 7%.
+// that saves up to 10% of the time; with cells of 4 bytes it cost an H200 6%.
 constexpr int kPrefetchedCellBytes = 2;
 
-// The longest strip. On an H100, 16 is within 5% of this either way, and 8 takes up to 19% longer.
+// The longest strip. On an H100, 16 is about level with this, and 8 is slower on most layouts.
 constexpr int64_t kStripSteps = 32;
 
 // Strips are shortened until there are this many threads.
