@@ -14,7 +14,7 @@ from benchmarks import report
 from benchmarks.machines import Machine, add_device_argument, machine_for
 from benchmarks.measure import CPU_PAUSE_SECONDS, time_all
 from benchmarks.workload import Function
-from pyops._ops.pad_arguments import IndexMode
+from pyops._ops.modes import IndexMode
 
 #: The most that a call should take, over the faster of its peers.
 TARGET = 1.25

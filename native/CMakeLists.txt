@@ -5,7 +5,7 @@ function(find_sources variable)
   set(${variable} ${found} PARENT_SCOPE)
 endfunction()
 
-find_sources(core_sources core/*.cpp)
+find_sources(core_sources core/*.cpp common/*.cpp)
 find_sources(host_sources bindings/*.cpp cpu/*.cpp ops/*.cpp)
 find_sources(avx2_sources cpu/*.avx2.cpp)
 find_sources(avx512_sources cpu/*.avx512.cpp)

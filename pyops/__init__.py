@@ -4,19 +4,19 @@ from pyops import _bridges, _threadpoolctl, cuda  # noqa: F401  # the bridges re
 from pyops._config import empty_cache, get_num_threads, set_num_threads, show_config
 from pyops._native.library import VERSION as _VERSION
 from pyops._native.status import CudaError
-from pyops._ops.abs import abs, abs_grad
-from pyops._ops.crop import crop, crop_grad
-from pyops._ops.fill_halo import fill_halo
-from pyops._ops.flip import flip
-from pyops._ops.index_sample import index_sample, index_sample_grad
-from pyops._ops.lrn import lrn, lrn_grad
-from pyops._ops.pack import pack, unpack
-from pyops._ops.pad import pad, pad_grad, pad_to
-from pyops._ops.pad_batch import pad_batch
-from pyops._ops.roll import roll
-from pyops._ops.sequence_mask import sequence_mask
-from pyops._ops.transpose import transpose
-from pyops._ops.where import where, where_grad
+from pyops._ops.crop.functions import crop, crop_grad
+from pyops._ops.elementwise.abs import abs, abs_grad
+from pyops._ops.elementwise.where import where, where_grad
+from pyops._ops.index_sample.functions import index_sample, index_sample_grad
+from pyops._ops.lrn.functions import lrn, lrn_grad
+from pyops._ops.pad.batch import pad_batch
+from pyops._ops.pad.functions import pad, pad_grad, pad_to
+from pyops._ops.pad.halo import fill_halo
+from pyops._ops.sequences.flip import flip
+from pyops._ops.sequences.mask import sequence_mask
+from pyops._ops.sequences.pack import pack, unpack
+from pyops._ops.sequences.roll import roll
+from pyops._ops.transpose.functions import transpose
 
 __version__ = _VERSION
 

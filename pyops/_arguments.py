@@ -10,6 +10,19 @@ import numpy as np
 Integers: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 
 
+def holds(condition: bool) -> bool:
+    """Whether a condition on extents is known to be true.
+
+    Under torch's tracers an extent may follow from data that they do not have. A condition on it
+    then counts as false; the checks are made again when the program runs.
+    """
+    if type(condition) is bool or type(condition).__name__ != "SymBool":
+        return bool(condition)
+    from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols, statically_known_true
+
+    return bool(statically_known_true(condition) if free_unbacked_symbols(condition) else condition)
+
+
 def as_integer(value: object, name: str) -> int:
     if type(value) is int:
         return value
@@ -23,7 +36,8 @@ def as_integer(value: object, name: str) -> int:
 
 def as_count(value: object, name: str) -> int:
     """Accept a number of cells. A symbolic one of torch's stays symbolic, and a bool counts."""
-    if type(value) is int or type(value).__name__ == "SymInt":
+    # Of the options that have been made plain, only an extent under jit.trace is still a tensor.
+    if type(value) is int or type(value).__name__ in ("SymInt", "Tensor"):
         return cast(int, value)
     return int(value) if type(value) is bool else as_integer(value, name)
 
@@ -54,7 +68,7 @@ def per_axis(value: object, count: int, name: str) -> Sequence[object]:
 
 def as_shape(value: object, name: str) -> tuple[int, ...]:
     shape = tuple([as_count(item, name) for item in as_items(value)])
-    if any(extent < 0 for extent in shape):
+    if any(holds(extent < 0) for extent in shape):
         raise ValueError(f"{name} has a negative extent: {shape}")
     return shape
 
@@ -77,6 +91,11 @@ def as_axes(value: object, rank: int, name: str) -> tuple[int, ...]:
     if len(set(axes)) < len(axes):
         raise ValueError(f"{name} has a repeated axis: {value!r}")
     return axes
+
+
+def as_worked_axes(axes: object, rank: int) -> tuple[int, ...]:
+    """For the argument `axes`. A set of one axis has no order to get wrong."""
+    return as_axes(tuple(axes) if type(axes) is set and len(axes) < 2 else axes, rank, "axes")
 
 
 def as_permutation(value: object, rank: int, name: str) -> tuple[int, ...]:

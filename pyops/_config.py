@@ -3,7 +3,7 @@
 import ctypes
 
 from pyops._arguments import as_integer
-from pyops._arrays import reuse
+from pyops._core.threads import check_for_worker
 from pyops._native import library
 from pyops._native.devices import device_name, required_device_count
 from pyops._native.status import CudaError, call, fetch
@@ -16,7 +16,8 @@ def set_num_threads(n: int) -> None:
     ----------
     n : int
         From 1 to 1024. The default is ``PYOPS_NUM_THREADS``, else ``OMP_NUM_THREADS``, else the
-        number of cores that the process may run on.
+        number of cores that the process may run on. In a worker of torch's DataLoader that last
+        number is 1.
 
     Examples
     --------
@@ -34,21 +35,21 @@ def set_num_threads(n: int) -> None:
 
 def get_num_threads() -> int:
     """Return the most threads that one CPU call uses. See `set_num_threads`."""
+    check_for_worker()
     return fetch(ctypes.c_int32, "pyops_get_num_threads")
 
 
 def empty_cache() -> None:
     """Free the host memory that is kept for later results.
 
-    Results of 32 MiB or more reuse the memory of freed ones. For ndarrays and for tensors, each,
-    pyops keeps up to ``PYOPS_CACHE_MB`` MiB: by default 1/32 of what the process may use.
+    An ndarray of 32 MiB or more reuses the memory of one that was freed within the last second.
+    pyops keeps up to ``PYOPS_CACHE_MB`` MiB for that: by default 1/32 of what the process may use.
 
     Examples
     --------
     >>> pyops.empty_cache()
     """
-    for empty in reuse.EMPTIERS:
-        empty()
+    library.function("pyops_private_empty_cache")()
 
 
 def show_config() -> None:

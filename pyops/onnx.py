@@ -8,7 +8,7 @@ from onnx.reference.op_run import OpRun
 
 import pyops
 from pyops._arrays.kind import HostArray
-from pyops._ops.pad_arguments import IndexMode
+from pyops._ops.modes import IndexMode
 
 __all__ = [
     "LRN",

@@ -7,6 +7,8 @@ import pyops
 from pyops._native.library import function
 from tests.support import libraries, memory
 
+pytest_plugins = ["tests.kernels.reach"]
+
 # JAX would otherwise take most of the GPU's memory at its first use.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 # For the tests of sharding.

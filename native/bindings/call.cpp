@@ -1,11 +1,12 @@
 // Runs a plan from one record, since ctypes passes one bytes object several times faster than it
 // converts five arguments.
 
+#include <algorithm>
 #include <cstring>
 
 #include "core/portable.h"
 #include "cuda/runtime/temporary.h"
-#include "ops/plan.h"
+#include "ops/record.h"
 #include "ops/uploaded.h"
 
 using namespace pyops;
@@ -25,11 +26,12 @@ struct Head {
 
 class PackedCall {
  public:
-  explicit PackedCall(const char* record) {
+  // `spare` is room for more arrays.
+  explicit PackedCall(const char* record, int64_t spare = 0) {
     std::memcpy(&head_, record, sizeof head_);
     record += sizeof head_;
-    if (head_.array_count > kFewArrays) {
-      many_.reset(new void*[head_.array_count]);
+    if (head_.array_count + spare > kFewArrays) {
+      many_.reset(new void*[head_.array_count + spare]);
       arrays_ = many_.get();
     }
     for (int k = 0; k < head_.array_count; ++k, record += sizeof(void*)) {
@@ -42,12 +44,26 @@ class PackedCall {
     if (!cuda::kBuilt && head_.device != PYOPS_CPU) cuda::require_device(head_.device);
   }
 
-  void run() const { head_.plan->run(arrays_, values_, context()); }
+  void run() const {
+    if (list_ != nullptr) {
+      const int64_t count = list_->head[ListTable::kCount];
+      void** const end = arrays_ + head_.array_count;
+      std::copy_backward(arrays_ + results_, end, end + count);
+      std::memcpy(arrays_ + results_, list_->pointers, count * sizeof(void*));
+    }
+    head_.plan->run(arrays_, values_, context());
+  }
+
+  // Has it run a plan that takes a list after its results.
+  void use(const pyops_plan& plan, const ListTable& list, int results) {
+    head_.plan = &plan;
+    list_ = &list, results_ = results;
+  }
 
   // All the host arrays travel in one copy.
   void run_uploading(const int64_t* sizes) {
     std::vector<char> table;
-    for (int k = 0; k < head_.array_count; ++k) {
+    for (int k = 0; sizes != nullptr && k < head_.array_count; ++k) {
       if (sizes[k] <= 0) continue;
       const char* const bytes = static_cast<char*>(arrays_[k]);
       table.insert(table.end(), bytes, bytes + sizes[k]);
@@ -77,6 +93,8 @@ class PackedCall {
   std::unique_ptr<void*[]> many_;
   void** arrays_ = few_;
   const char* values_;
+  const ListTable* list_ = nullptr;
+  int results_ = 0;
 };
 
 }  // namespace
@@ -90,4 +108,20 @@ PYOPS_PRIVATE_API pyops_status pyops_private_call(const char* record) {
 PYOPS_PRIVATE_API pyops_status pyops_private_call_uploading(const char* record,
                                                             const int64_t* sizes) {
   return guard([&] { PackedCall(record).run_uploading(sizes); });
+}
+
+// For a call whose first input is a list, which is planned anew each time. `planning` holds the
+// count of results, the size of the plan's record, and that record. `sizes` may be null.
+PYOPS_PRIVATE_API pyops_status pyops_private_call_with_list(const char* record,
+                                                            const int64_t* sizes,
+                                                            const int64_t* planning,
+                                                            int64_t* table) {
+  return guard([&] {
+    const ListTable list(table);
+    const PlanPointer plan =
+        RecordReader::plan(reinterpret_cast<const char*>(planning + 2), planning[1], &list);
+    PackedCall call(record, table[ListTable::kCount]);
+    call.use(*plan, list, planning[0]);
+    call.run_uploading(sizes);
+  });
 }

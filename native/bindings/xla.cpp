@@ -133,8 +133,6 @@ class Requirement final : public pyops_plan {
     if (flags.find('\0') != flags.npos) fail(Status::value, message_);
   }
 
-  void add_names(bool, KernelNames&) const override {}
-
  private:
   int64_t count_;
   std::string message_;

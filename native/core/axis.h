@@ -1,20 +1,8 @@
 #pragma once
 
-#include <cstdint>
-
-#include "core/portable.h"
+#include "core/index_map.h"
 
 namespace pyops {
-
-enum class Mode : int32_t { constant, edge, reflect, symmetric, wrap };
-
-// Consecutive output cells whose sources are evenly spaced.
-struct Segment {
-  int64_t count;
-  int64_t source;  // the input index of the first cell
-  int step;        // 1, 0 or -1
-  bool fill;       // the cells take the fill value, and have no source
-};
 
 // One axis of a remap, once crops and reversal have gone into its extent and stride.
 struct Axis {
@@ -34,32 +22,12 @@ struct Axis {
     return 1 + (mode == Mode::edge ? before + after : (before + after + extent - 1) / extent);
   }
 
-  // The distance after which the output repeats, or 0 if it does not. Needs extent >= 2.
-  PYOPS_INLINE int64_t period() const {
-    switch (mode) {
-      case Mode::reflect: return 2 * extent - 2;
-      case Mode::symmetric: return 2 * extent;
-      case Mode::wrap: return extent;
-      default: return 0;
-    }
-  }
+  PYOPS_INLINE IndexMap<int64_t> map() const { return {extent, mode}; }
+  PYOPS_INLINE int64_t period() const { return map().period(); }
 
-  // In the mirroring modes, index i just past the end reads index mirror() - i.
-  PYOPS_INLINE int64_t mirror() const { return 2 * extent - (mode == Mode::reflect ? 2 : 1); }
-
-  // The segment that starts at an output position. Its count may pass the axis's end.
+  // The segment that starts at a position of the result. Its count may pass the axis's end.
   PYOPS_INLINE Segment segment_at(int64_t position) const {
-    int64_t i = position - before;
-    if (i >= 0 && i < extent) return {extent - i, i, 1, false};
-    if (mode == Mode::constant || mode == Mode::edge) {
-      return {i < 0 ? -i : after, i < 0 ? 0 : extent - 1, 0, mode == Mode::constant};
-    }
-    const int64_t cycle = period();
-    if (i < -cycle || i >= 2 * cycle) i %= cycle;
-    if (i < 0) i += cycle;
-    if (i >= cycle) i -= cycle;
-    if (i < extent) return {extent - i, i, 1, false};
-    return {cycle - i, mirror() - i, -1, false};
+    return map().segment_at(position - before, extent + after);
   }
 };
 

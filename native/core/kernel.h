@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <utility>
@@ -11,21 +12,21 @@ namespace pyops {
 
 enum class Device { cpu, cuda };
 
-// Names one way of doing a family's work, as "family.way". Define it at namespace scope: it adds
-// itself to the list by which tests know that they reach every kernel.
+// Names one way of doing a family's work, as "family.way". Define it at namespace scope, and call
+// `choose` where a planner chooses that way. Tests then know of any way that they do not reach.
 struct KernelName {
   static inline const KernelName* first = nullptr;
 
   Device device;
   const char* text;
   const KernelName* next;
+  mutable std::atomic<bool> was_chosen{false};
 
   KernelName(Device own_device, const char* own_text)
       : device(own_device), text(own_text), next(std::exchange(first, this)) {}
-  KernelName(const KernelName&) = delete;
-};
 
-using KernelNames = std::vector<const KernelName*>;
+  void choose() const { was_chosen.store(true, std::memory_order_relaxed); }
+};
 
 // Work that is prepared for one layout. Making it calls nothing in CUDA, and it is then immutable.
 // A back end's own kernels ignore `on_cpu`.
@@ -36,9 +37,6 @@ class Kernel {
   virtual void run(char* const* operands, const Context& context) const = 0;
 
   virtual int64_t scratch_size(bool /*on_cpu*/) const { return 0; }
-
-  // Adds what `run` uses if the pointers are aligned.
-  virtual void add_names(bool on_cpu, KernelNames& names) const = 0;
 };
 
 using KernelPointer = std::unique_ptr<const Kernel>;
@@ -48,21 +46,20 @@ template <class Body>
 KernelPointer named_kernel(const KernelName& name, Body body, int64_t scratch_bytes = 0) {
   class Named final : public Kernel {
    public:
-    Named(const KernelName& name, Body&& body, int64_t scratch_bytes)
-        : name_(name), body_(std::move(body)), scratch_bytes_(scratch_bytes) {}
+    Named(Body&& body, int64_t scratch_bytes)
+        : body_(std::move(body)), scratch_bytes_(scratch_bytes) {}
 
     void run(char* const* operands, const Context& context) const override {
       body_(operands, context);
     }
     int64_t scratch_size(bool) const override { return scratch_bytes_; }
-    void add_names(bool, KernelNames& names) const override { names.push_back(&name_); }
 
    private:
-    const KernelName& name_;
     Body body_;
     int64_t scratch_bytes_;
   };
-  return std::make_unique<Named>(name, std::move(body), scratch_bytes);
+  name.choose();
+  return std::make_unique<Named>(std::move(body), scratch_bytes);
 }
 
 }  // namespace pyops

@@ -4,7 +4,7 @@
 // cannot be linked into the kernels of another. PYOPS_OUTLINE keeps rare code out of a GPU's loops.
 #ifdef __CUDACC__
 #define PYOPS_INLINE __host__ __device__ __forceinline__
-#define PYOPS_OUTLINE __host__ __device__ __noinline__
+#define PYOPS_OUTLINE inline __host__ __device__ __noinline__
 #else
 #define PYOPS_OUTLINE PYOPS_INLINE
 #define PYOPS_INLINE inline __attribute__((always_inline))

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "core/dtype.h"
+#include "core/cast.h"
 
 namespace pyops {
 
@@ -50,10 +50,7 @@ PYOPS_INLINE T from_double(double value) {
     constexpr T kLeast = std::is_signed_v<T> ? ~kMost : 0;
     return value >= double(kMost) ? kMost : value > double(kLeast) ? T(rint(value)) : kLeast;
   } else if constexpr (kIsHalf<T>) {
-    // A float that is cut short, with its last bit set if anything was lost, rounds as the double.
-    const float near = value;
-    const uint32_t cut = bit_cast<uint32_t>(near) - (fabs(double{near}) > fabs(value));
-    return T(bit_cast<float>(cut | (near != value)));
+    return T(odd_float(value));
   } else {
     return static_cast<T>(value);
   }

@@ -355,10 +355,12 @@ typedef struct pyops_crop_options {
   const int32_t* axes;  /* the axis of each column of `start`; a negative one counts from the end */
   const int32_t* modes; /* PYOPS_MODE_CONSTANT to PYOPS_MODE_WRAP for each; NULL for constant */
 
-  const pyops_layout* samples;  /* B integers that pick the sources; -n to -1 count from the end */
-  const pyops_layout* flip;     /* booleans that broadcast to `start`; true reverses the window */
-  const pyops_layout* constant; /* of the dtype of x; it broadcasts to `out`, as do the next two */
-  const pyops_layout* mean;     /* real; the result is (cell - mean) / std, constant cells too */
+  const pyops_layout* samples; /* B integers that pick the sources; -n to -1 count from the end */
+  const pyops_layout* flip;    /* booleans that broadcast to `start`; true reverses the window */
+  /* The next three broadcast to `out`. The constant has the dtype of x, or that which the cells of
+   * x are converted to: the arithmetic's if they are normalised, and else the result's. */
+  const pyops_layout* constant;
+  const pyops_layout* mean; /* real; the result is (cell - mean) / std, constant cells too */
   const pyops_layout* std;
 
   /* If not 0, x is a list: that many layouts with no axis 0, and a table of their pointers in host

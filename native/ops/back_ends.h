@@ -7,12 +7,19 @@
 
 namespace pyops {
 
+// Tests set this, so that a GPU's planners run on any machine.
+inline std::atomic<bool> plans_both_back_ends{false};
+
 // Calls make(on_cpu) when a back end is first used, so that a plan pays only for the one that it
 // runs on. Threads that race make a kernel each and keep one, so no lock is held across a fork.
 template <class Make>
 class OnDemand final : public Kernel {
  public:
-  explicit OnDemand(Make make) : make_(std::move(make)) {}
+  explicit OnDemand(Make make) : make_(std::move(make)) {
+    if (!plans_both_back_ends) return;
+    kernel_for(true);
+    if (cuda::kBuilt) kernel_for(false);
+  }
   ~OnDemand() override {
     for (const auto& kernel : made_) delete kernel.load();
   }
@@ -23,10 +30,6 @@ class OnDemand final : public Kernel {
 
   int64_t scratch_size(bool on_cpu) const override {
     return on_cpu || cuda::kBuilt ? kernel_for(on_cpu).scratch_size(on_cpu) : 0;
-  }
-
-  void add_names(bool on_cpu, KernelNames& names) const override {
-    if (on_cpu || cuda::kBuilt) kernel_for(on_cpu).add_names(on_cpu, names);
   }
 
  private:

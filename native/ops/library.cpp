@@ -46,4 +46,6 @@ PYOPS_PRIVATE_API void pyops_private_advise_huge_pages(void* start, int64_t byte
   cpu::advise_huge_pages(start, bytes);
 }
 
+PYOPS_PRIVATE_API void pyops_private_note_worker_process() { cpu::note_worker_process(); }
+
 PYOPS_PRIVATE_API void pyops_private_pretend_large(int32_t on) { cpu::pretend_large = on != 0; }

@@ -46,11 +46,6 @@ class TiledRemap final : public Kernel {
     for (const KernelPointer& pad : pads_) pad->run(in_place, context);
   }
 
-  void add_names(bool on_cpu, KernelNames& names) const override {
-    interior_->add_names(on_cpu, names);
-    for (const KernelPointer& pad : pads_) pad->add_names(on_cpu, names);
-  }
-
  private:
   KernelPointer interior_;
   std::vector<KernelPointer> pads_;

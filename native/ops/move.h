@@ -21,7 +21,8 @@ class Move {
     kernel_->run(operands, context);
   }
 
-  void add_names(bool on_cpu, KernelNames& names) const { kernel_->add_names(on_cpu, names); }
+  // Its operands are the result, the input and the fill.
+  KernelPointer kernel() && { return std::move(kernel_); }
 
  private:
   KernelPointer kernel_;

@@ -13,7 +13,7 @@ namespace {
 // The operands as boxes of one shape, but for the last box of each axis.
 class Cuts {
  public:
-  Cuts(const Staging& staging, unsigned copied) : operands_(staging.operands), copied_(copied) {
+  Cuts(const Adapters& adapters, unsigned copied) : operands_(adapters.operands), copied_(copied) {
     size_t rank = 0;
     for (const Operand& operand : operands_) rank = std::max(rank, operand.layout.shape.size());
     shape_.assign(rank, 1);
@@ -25,7 +25,7 @@ class Cuts {
       wide_.push_back(layout.broadcast(padded));
     }
     extents_.assign(rank, 1);
-    for (const int a : *staging.arrangement.along) extents_[a] = shape_[a];
+    for (const int a : *adapters.arrangement.along) extents_[a] = shape_[a];
     for (size_t k = 0; operands_[k].role != Operand::input; ++k) {
       for (size_t a = 0; a < rank; ++a) {
         if (wide_[k].shape[a] == 1) extents_[a] = shape_[a];
@@ -145,10 +145,6 @@ class Pieces final : public Kernel {
     return on_cpu ? 0 : whole_->scratch_size(on_cpu);
   }
 
-  void add_names(bool on_cpu, KernelNames& names) const override {
-    (on_cpu ? pieces_[0] : whole_)->add_names(on_cpu, names);
-  }
-
   void run(char* const* operands, const Context& context) const override {
     if (!context.on_cpu()) return whole_->run(operands, context);
     try {
@@ -168,8 +164,8 @@ class Pieces final : public Kernel {
     const auto run = [&](int64_t begin, int64_t end, char* buffer) {
       const Context context{-1, nullptr, buffer + -reinterpret_cast<uintptr_t>(buffer) % kLine};
       for (int64_t box = begin; box < end; ++box) {
-        char* pointers[Staging::kMaxOperands];
-        std::copy_n(operands, Staging::kMaxOperands, pointers);
+        char* pointers[Adapters::kMaxOperands];
+        std::copy_n(operands, Adapters::kMaxOperands, pointers);
         const int shape = cuts_.find(box, pointers);
         pieces_[shape]->run(pointers, context);
       }
@@ -184,17 +180,17 @@ class Pieces final : public Kernel {
 
 }  // namespace
 
-KernelPointer in_pieces(KernelPointer whole, const Staging& staging, unsigned copied,
+KernelPointer in_pieces(KernelPointer whole, const Adapters& adapters, unsigned copied,
                         MakePiece make_piece) {
   int64_t bytes = 0;
-  for (size_t k = 0; k < staging.operands.size(); ++k) {
-    const Operand& operand = staging.operands[k];
+  for (size_t k = 0; k < adapters.operands.size(); ++k) {
+    const Operand& operand = adapters.operands[k];
     if (operand.layout.span().empty()) return whole;
     if (copied >> k & 1)
       bytes = std::max(bytes, operand.layout.packed(operand.wanted).span().size());
   }
   if (bytes <= 2 * cpu::kPieceBytes) return whole;
-  Cuts cuts(staging, copied);
+  Cuts cuts(adapters, copied);
   if (!cuts.are_useful()) return whole;
   return std::make_unique<Pieces>(std::move(whole), std::move(cuts), make_piece);
 }

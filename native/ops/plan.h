@@ -18,8 +18,6 @@ struct pyops_plan {
   virtual void run(void* const* arrays, const void* values, const pyops::Context&) const = 0;
 
   virtual int64_t scratch_size(bool /*on_cpu*/) const { return 0; }
-
-  virtual void add_names(bool on_cpu, pyops::KernelNames& names) const = 0;
 };
 
 namespace pyops {
@@ -68,15 +66,6 @@ pyops_status create_plan(pyops_plan** plan, Make&& make) {
     *plan = nullptr;
     *plan = make().release();
   });
-}
-
-// Checks that a C caller's plan is for the operator that is to run it.
-template <class Plan>
-const Plan& plan_for(const pyops_plan* plan, const char* operator_name) {
-  require_pointer(plan, "plan");
-  const auto* typed = dynamic_cast<const Plan*>(plan);
-  if (typed == nullptr) fail(Status::type, "plan was not made for ", operator_name);
-  return *typed;
 }
 
 }  // namespace pyops

@@ -10,7 +10,7 @@ constexpr int64_t kWord = sizeof(int64_t);
 
 }  // namespace
 
-Record::Record(const char* bytes, int64_t size) {
+Record::Record(const char* bytes, int64_t size, const ListTable* table) : table_(table) {
   require_pointer(bytes, "record");
   if (size <= 0 || size % kWord != 0) {
     fail(Status::value, "the record has ", size, " bytes; expected a positive multiple of 8");
@@ -69,6 +69,36 @@ const pyops_layout* Record::layout() {
   return &(layouts_[layouts_read_++] = {narrowed(words[0]), rank, words + 2, words + 2 + axes});
 }
 
+Record::List Record::list() {
+  const Table<int64_t> dtypes = table<int64_t>();
+  if (dtypes.count == 0) fail_at("has no dtype");
+  const Table<int64_t> shapes = table<int64_t>();
+  const int64_t* const strides = entries<int64_t>(shapes.count);
+  if (table_ != nullptr) {
+    const int64_t* const head = table_->head;
+    return {head[ListTable::kCount], head[ListTable::kRank], dtypes,
+            table_->shapes,          table_->strides,        head[ListTable::kStrideUnit]};
+  }
+  const int64_t rank = shapes.count / dtypes.count;
+  if (strides == nullptr || shapes.count % dtypes.count != 0 || rank > PYOPS_MAX_RANK) {
+    fail_at("does not end a list");
+  }
+  return {dtypes.count, rank, dtypes, shapes.data, strides, 1};
+}
+
+Record::Sources Record::sources() {
+  if (const pyops_layout* const one = layout()) return {{*one}, {}, 0};
+  const List all = list();
+  Sources found{{}, std::vector<int64_t>(all.count * all.rank), all.count};
+  for (int64_t item = 0; item < all.count; ++item) {
+    int64_t* const strides = found.strides.data() + item * all.rank;
+    for (int axis = 0; axis < all.rank; ++axis) strides[axis] = all.stride(item, axis);
+    found.layouts.push_back(
+        {all.dtype(item), int32_t(all.rank), all.shapes + item * all.rank, strides});
+  }
+  return found;
+}
+
 Record::Table<pyops_dim_info> Record::dims() {
   const Table<pyops_dim_info> axes = table<pyops_dim_info>();
   narrowed(axes.count);
@@ -78,8 +108,8 @@ Record::Table<pyops_dim_info> Record::dims() {
 RecordReader::RecordReader(std::string_view name, Read read)
     : name_(name), read_(read), next_(std::exchange(first_, this)) {}
 
-PlanPointer RecordReader::plan(const char* bytes, int64_t size) {
-  Record record(bytes, size);
+PlanPointer RecordReader::plan(const char* bytes, int64_t size, const ListTable* table) {
+  Record record(bytes, size, table);
   const std::string_view name = record.text();
   for (const RecordReader* reader = first_; reader != nullptr; reader = reader->next_) {
     if (reader->name_ != name) continue;

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ops/list_table.h"
 #include "ops/plan.h"
 
 namespace pyops {
@@ -23,7 +24,29 @@ class Record {
     int64_t count;
   };
 
-  Record(const char* bytes, int64_t size);
+  // Arrays of one rank.
+  struct List {
+    int64_t count;
+    int64_t rank;
+    Table<int64_t> dtypes;  // one for all, or one for each
+    const int64_t *shapes, *strides;
+    int64_t stride_unit;
+
+    int32_t dtype(int64_t item) const { return dtypes.data[dtypes.count == 1 ? 0 : item]; }
+    int64_t stride(int64_t item, int axis) const {
+      return checked_multiply(strides[item * rank + axis], stride_unit, "a stride");
+    }
+  };
+
+  // One array, or a list, as the C functions take them.
+  struct Sources {
+    std::vector<pyops_layout> layouts;
+    std::vector<int64_t> strides;
+    int64_t list_length = 0;
+  };
+
+  // `table` is the list that a call brings along, if it does.
+  Record(const char* bytes, int64_t size, const ListTable* table = nullptr);
   Record(const Record&) = delete;
 
   bool at_end() const { return next_ == end_; }
@@ -55,6 +78,13 @@ class Record {
   // The words dtype, rank, shape..., strides...; or null.
   const pyops_layout* layout();
 
+  // Three tables: the dtypes, the shapes and the strides. Where the call brings the list along,
+  // there is one dtype, and the other two are absent.
+  List list();
+
+  // A layout; or, if that is absent, a list.
+  Sources sources();
+
   // The records of one array's axes. Their count fits a rank.
   Table<pyops_dim_info> dims();
 
@@ -68,6 +98,7 @@ class Record {
   int32_t narrowed(int64_t value) const;
 
   std::vector<int64_t> aligned_copy_;
+  const ListTable* table_;
   const char* next_;
   const char* end_;
   int fields_read_ = 0;
@@ -83,7 +114,7 @@ class RecordReader {
   RecordReader(std::string_view name, Read read);
   RecordReader(const RecordReader&) = delete;
 
-  static PlanPointer plan(const char* bytes, int64_t size);
+  static PlanPointer plan(const char* bytes, int64_t size, const ListTable* table = nullptr);
 
  private:
   static inline const RecordReader* first_ = nullptr;

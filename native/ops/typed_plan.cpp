@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/convert.h"
+#include "ops/scratch.h"
 
 namespace pyops {
 namespace {
@@ -65,39 +66,38 @@ ArrayLayout checked_layout(const pyops_layout* layout, const char* name) {
   return checked;
 }
 
-TypedPlan::TypedPlan(std::string operator_name, std::vector<Operand> operands,
+TypedPlan::TypedPlan(const char* operator_name, std::vector<Operand> operands,
                      MakeKernel make_kernel, bool always_runs, Arrangement arrangement)
-    : operator_name_(std::move(operator_name)),
-      staging_{std::move(operands), std::move(make_kernel), std::move(arrangement)} {
+    : operator_name_(operator_name),
+      adapters_{std::move(operands), std::move(make_kernel), std::move(arrangement)} {
   bool writes = always_runs;
-  for (const Operand& operand : operands_) {
-    spans_.push_back(operand.layout.span());
+  for (const Operand& operand : adapters_.operands) {
+    slots_.push_back(Slot::of(operand.name, operand.layout, operand.role != Operand::input));
     if (operand.role == Operand::input) continue;
     if (operand.layout.by_value) fail(Status::value, operand.name, " cannot be a scalar");
     if (operand.layout.may_overlap_itself())
       fail(Status::value, operand.name, " may overlap itself");
-    writes |= !spans_.back().empty();
+    writes |= !slots_.back().span.empty();
   }
-  if (writes) stages_ = staging_.kernel(0, &borrows_result_);
+  if (writes) kernel_ = adapters_.kernel(0, &borrows_result_);
 }
 
 int64_t TypedPlan::scratch_size(bool on_cpu) const {
-  return stages_ ? stages_->scratch_size(on_cpu) : 0;
-}
-
-void TypedPlan::add_names(bool on_cpu, KernelNames& names) const {
-  if (stages_) stages_->add_names(on_cpu, names);
+  return kernel_ ? kernel_->scratch_size(on_cpu) : 0;
 }
 
 void TypedPlan::run(void* const* arrays, const void* values, const Context& context) const {
   char* pointers[kMaxOperands] = {};
   char* next_value = static_cast<char*>(const_cast<void*>(values));
-  for (size_t k = 0; k < operands_.size(); ++k) {
-    const ArrayLayout& layout = operands_[k].layout;
-    if (!layout.by_value) {
+  for (size_t k = 0; k < slots_.size(); ++k) {
+    const Slot& slot = slots_[k];
+    if (slot.way == Slot::array) {
       pointers[k] = static_cast<char*>(*arrays++);
-    } else if (next_value != nullptr) {
-      pointers[k] = std::exchange(next_value, next_value + layout.dtype.size);
+    } else if (slot.way == Slot::list) {
+      pointers[k] = reinterpret_cast<char*>(const_cast<void**>(arrays));
+      arrays += slot.items.size();
+    } else if (slot.way != Slot::absent && next_value != nullptr) {
+      pointers[k] = std::exchange(next_value, next_value + slot.value_size);
     }
   }
   run_operands(pointers, context);
@@ -107,14 +107,16 @@ pyops_status TypedPlan::run_for_c(const pyops_plan* plan, const char* operator_n
                                   std::initializer_list<Named> named,
                                   const pyops_context* context) {
   return guard([&] {
-    const TypedPlan& typed = plan_for<TypedPlan>(plan, operator_name);
-    if (typed.operator_name_ != operator_name) {
+    require_pointer(plan, "plan");
+    const auto& typed = dynamic_cast<const TypedPlan&>(*plan);
+    if (std::strcmp(typed.operator_name_, operator_name) != 0) {
       fail(Status::type, "plan was made for ", typed.operator_name_, ", not ", operator_name);
     }
     char* pointers[kMaxOperands] = {};
-    for (size_t k = 0; k < typed.operands_.size(); ++k) {
+    for (size_t k = 0; k < typed.slots_.size(); ++k) {
       for (const auto& [name, pointer] : named) {
-        if (std::strcmp(name, typed.operands_[k].name) != 0) continue;
+        const Slot& slot = typed.slots_[k];
+        if (slot.way == Slot::absent || std::strcmp(name, slot.name) != 0) continue;
         pointers[k] = static_cast<char*>(const_cast<void*>(pointer));
       }
     }
@@ -122,47 +124,60 @@ pyops_status TypedPlan::run_for_c(const pyops_plan* plan, const char* operator_n
   });
 }
 
-bool TypedPlan::require_separate(char* const* pointers) const {
+bool TypedPlan::require_separate(char* const* pointers, size_t k, const char* pointer, Span span,
+                                 const Context& context) const {
+  require_array(pointer, span, slots_[k].name, context);
+  const std::vector<Operand>& operands = adapters_.operands;
   bool in_place = false;
-  for (size_t r = 0; r < operands_.size() && operands_[r].role != Operand::input; ++r) {
-    for (size_t k = r + 1; k < operands_.size(); ++k) {
-      const Operand& other = operands_[k];
-      if (other.layout.by_value || !overlap(pointers[r], spans_[r], pointers[k], spans_[k]))
-        continue;
-      if (operands_[r].role == Operand::result_in_place && other.role == Operand::input &&
-          pointers[r] == pointers[k] && same_cells(operands_[r].layout, other.layout)) {
-        in_place = true;
-        continue;
-      }
-      fail(Status::value, operands_[r].name, " may overlap ", other.name,
-           ": their ranges of addresses intersect");
-    }
+  for (size_t r = 0; r < k && slots_[r].is_result; ++r) {
+    if (!overlap(pointers[r], slots_[r].span, pointer, span)) continue;
+    in_place = !operands.empty() && operands[r].role == Operand::result_in_place &&
+               !slots_[k].is_result && pointers[r] == pointer &&
+               same_cells(operands[r].layout, operands[k].layout);
+    if (in_place) continue;
+    fail(Status::value, slots_[r].name, " may overlap ", slots_[k].name,
+         ": their ranges of addresses intersect");
   }
   return in_place;
 }
 
 void TypedPlan::run_operands(char** pointers, const Context& context) const {
-  if (!stages_) return;
+  if (!kernel_) return;
+  bool in_place = false;
+  for (size_t k = 0; k < slots_.size(); ++k) {
+    const Slot& slot = slots_[k];
+    if (slot.way == Slot::array) {
+      in_place |= require_separate(pointers, k, pointers[k], slot.span, context);
+    } else if (slot.way == Slot::value || slot.way == Slot::list) {
+      require_pointer(pointers[k], slot.name);
+    }
+    for (size_t item = 0; item < slot.items.size(); ++item) {
+      const char* pointer;
+      std::memcpy(&pointer, pointers[k] + item * sizeof pointer, sizeof pointer);
+      require_separate(pointers, k, pointer, slot.items[item], context);
+    }
+  }
+  if (!adapters_.operands.empty()) return run_adapted(pointers, in_place, context);
+  kernel_->run(pointers, Scratch(*kernel_, context).context());
+}
+
+void TypedPlan::run_adapted(char** pointers, bool in_place, const Context& context) const {
   alignas(16) char values[kMaxOperands][16];
   unsigned misaligned = 0;
-  for (size_t k = 0; k < operands_.size(); ++k) {
-    const Operand& operand = operands_[k];
-    if (operand.layout.by_value) {
-      require_pointer(pointers[k], operand.name);
-      if (operand.layout.dtype.size > 16) continue;  // a fill value, which is only moved
+  for (size_t k = 0; k < slots_.size(); ++k) {
+    const Operand& operand = adapters_.operands[k];
+    if (!operand.layout.by_value) {
+      const auto address = reinterpret_cast<uintptr_t>(pointers[k]);
+      if ((address & (operand.layout.dtype.alignment() - 1)) != 0) misaligned |= 1u << k;
+    } else if (operand.layout.dtype.size <= 16) {  // a larger one is a fill, and is only moved
       Conversion(operand.layout.dtype, operand.wanted)(values[k], pointers[k]);
       pointers[k] = values[k];
-      continue;
     }
-    require_array(pointers[k], spans_[k], operand.name, context);
-    const auto address = reinterpret_cast<uintptr_t>(pointers[k]);
-    if ((address & (operand.layout.dtype.alignment() - 1)) != 0) misaligned |= 1u << k;
   }
-  const bool in_place = require_separate(pointers);
-  if (misaligned == 0 && !(in_place && borrows_result_)) return stages_->run(pointers, context);
+  if (misaligned == 0 && !(in_place && borrows_result_)) return kernel_->run(pointers, context);
   Context without_scratch = context;
   without_scratch.scratch = nullptr;
-  staging_.kernel(misaligned, nullptr)->run(pointers, without_scratch);
+  adapters_.kernel(misaligned, nullptr)->run(pointers, without_scratch);
 }
 
 }  // namespace pyops

@@ -6,6 +6,7 @@ from itertools import chain
 
 import numpy as np
 
+from pyops._arrays.kind import HostArray
 from pyops._arrays.kinds import has_own_meaning, is_instance, kind_of
 from pyops._arrays.numpy_arrays import Listed
 
@@ -55,12 +56,18 @@ def as_array(value: object, name: str, is_bridged: Callable[[list[object]], bool
     if isinstance(value, (list, tuple, range)):
         _require_plain_items(value, name, is_bridged)
         try:
-            return np.asarray(value).view(Listed)
+            cells = np.asarray(value)
+            return (_without_symbols(cells) if cells.dtype.hasobject else cells).view(Listed)
         except ValueError as error:
             raise ValueError(f"{name} is a ragged list, which pad_batch takes: {error}") from None
     array = np.asarray(value)
     # A Fraction or a date may yet be converted to a dtype.
     return value if array.shape == () and array.dtype.hasobject else array
+
+
+def _without_symbols(items: HostArray) -> HostArray:
+    numbers = [_SYMBOLS.get(type(each).__name__, lambda same: same)(each) for each in items.flat]
+    return np.array(numbers).reshape(items.shape)
 
 
 def _base_scalar(value: object) -> object:

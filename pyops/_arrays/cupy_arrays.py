@@ -2,18 +2,19 @@
 
 import contextlib
 import operator
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 
 import cupy
 
 from pyops._arrays.kind import HostArray, Kind, Memory
+from pyops._arrays.lists import Tabulated, table_of
 from pyops._native.devices import required_device_count
 from pyops._native.dtypes import dtype_signature, element_type
 from pyops._native.layout import Layout
 from pyops._native.streams import StreamRef, plain_handle
 
 
-def _signature(array: cupy.ndarray) -> Hashable:
+def _signature(array: cupy.ndarray) -> tuple[Hashable, ...]:
     return (
         array.shape,
         array.strides,
@@ -39,6 +40,17 @@ def _made_current(stream: StreamRef | None) -> cupy.cuda.Stream:
     return cupy.cuda.ExternalStream(stream.handle)
 
 
+def read_list(rows: Sequence[cupy.ndarray]) -> Tabulated:
+    if len(set(map(type, rows))) > 1:
+        return None
+    shared = {(row.__class__, row.dtype, row.ndim, row.data.device_id) for row in rows}
+    if len(shared) > 1:
+        return None
+    shapes, strides = [row.shape for row in rows], [row.strides for row in rows]
+    table = table_of([row.data.ptr for row in rows], shapes, strides)
+    return shared.pop(), element_type(rows[0].dtype), rows[0].ndim, table
+
+
 class CupyArrays(Kind[cupy.ndarray]):
     has_current_stream = True
 
@@ -52,12 +64,12 @@ class CupyArrays(Kind[cupy.ndarray]):
         return Memory(name, self, array, array.data.ptr, layout, device, _current_stream(device))
 
     def allocator(
-        self, layout: Layout, like: Memory, stream: StreamRef | None
+        self, layout: Layout, device: int, stream: StreamRef | None
     ) -> Callable[[], object]:
         shape, strides, dtype = layout
         if dtype.numpy is None:
             raise TypeError(f"a CuPy array of {dtype} needs the ml_dtypes package")
-        device, nbytes = like.device, layout.nbytes
+        nbytes = layout.nbytes
 
         def allocate() -> object:
             try:

@@ -12,11 +12,11 @@ from pyops._native.layout import Layout
 from pyops._native.streams import StreamRef
 
 
-def _signature(array: DeviceArray) -> Hashable:
-    # A shortcut keeps the stream's owner alive, so no other object can take its id.
+def _signature(array: DeviceArray) -> tuple[Hashable, ...]:
+    # A cached call keeps the stream's owner alive, so no other object can take its id.
     stream = array._stream
     dtype = dtype_signature(array._dtype)
-    return array._layout[:2], dtype, array._device, stream.handle, id(stream.owner)
+    return *array._layout[:2], dtype, array._device, stream.handle, id(stream.owner)
 
 
 class DeviceArrays(Kind[DeviceArray]):
@@ -29,12 +29,13 @@ class DeviceArrays(Kind[DeviceArray]):
             name, self, array, array._pointer, array._layout, array.device, array._stream.handle
         )
 
+    def own_stream(self, memory: Memory) -> StreamRef:
+        return cast(DeviceArray, memory.array)._stream
+
     def allocator(
-        self, layout: Layout, like: Memory, stream: StreamRef | None
+        self, layout: Layout, device: int, stream: StreamRef | None
     ) -> Callable[[], object]:
-        return partial(
-            allocate, layout, like.device, stream or cast(DeviceArray, like.array)._stream
-        )
+        return partial(allocate, layout, device, cast(StreamRef, stream))
 
     def used_on(self, memory: Memory, stream: StreamRef, written: bool) -> None:
         if stream.handle != memory.stream:

@@ -82,11 +82,11 @@ class ForeignArrays(Kind[Any]):
         return Memory(name, self, array, pointer or 0, layout, device, stream, not read_only)
 
     def allocator(
-        self, layout: Layout, like: Memory, stream: StreamRef | None
+        self, layout: Layout, device: int, stream: StreamRef | None
     ) -> Callable[[], object]:
-        if like.device == CPU:
-            return NUMPY_ARRAYS.allocator(layout, like, None)
-        return partial(allocate, layout, like.device, stream or DEFAULT_STREAM)
+        if device == CPU:
+            return NUMPY_ARRAYS.allocator(layout, device, None)
+        return partial(allocate, layout, device, stream or DEFAULT_STREAM)
 
     def stream_getter(self, memory: Memory) -> Callable[[], int]:
         # Not the producer's stream, which may be destroyed while our result lives.

@@ -32,11 +32,11 @@ def canonical(dtype: ElementType, name: str) -> ElementType:
     return element_type(jax.dtypes.canonicalize_dtype(own))
 
 
-def _signature(array: jax.Array) -> Hashable:
+def _signature(array: jax.Array) -> tuple[Hashable, ...]:
     if isinstance(array, jax.core.Tracer):
         raise LookupError("a traced call is never repeated")
     promotion = jax.config.jax_enable_x64, jax.config.jax_numpy_dtype_promotion
-    return array.shape, array.dtype, array.weak_type, array.sharding, promotion
+    return array.shape, (), array.dtype, array.weak_type, array.sharding, promotion
 
 
 class JaxArrays(ForeignArrays):

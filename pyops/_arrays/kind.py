@@ -54,9 +54,9 @@ class Kind(Generic[ArrayT]):
     #: Its bridge converts an array on a device to another dtype, and lets no value change.
     converts_exactly = False
 
-    #: Returns all that `describe` depends on but the pointer. Only a kind with a signature gets
-    #: shortcuts.
-    signature: Callable[[ArrayT], Hashable] | None = None
+    #: Returns the shape, the strides, and all else that `describe` depends on but the pointer. Only
+    #: calls on kinds with a signature are cached.
+    signature: Callable[[ArrayT], tuple[Hashable, ...]] | None = None
 
     #: From some arrays by name, and whether Python's numbers are beside them, makes tests for their
     #: signatures that are quicker than comparing those.
@@ -74,10 +74,22 @@ class Kind(Generic[ArrayT]):
     def describe_out(self, array: ArrayT, name: str, stream: StreamRef | None) -> Memory:
         return self.describe(array, name, stream)
 
+    def layout_of(self, array: ArrayT) -> Layout:
+        """A part of `describe`, for an array whose signature is known but for its extents."""
+        return self.describe(array, "", None).layout
+
+    def pointer_reader(self, layout: Layout) -> Callable[[ArrayT], int]:
+        """Return `pointer` for a caller's arrays with this layout, with any check they need."""
+        return self.pointer
+
+    def own_stream(self, memory: Memory) -> StreamRef | None:
+        """The stream that results go on by default, if it belongs to the array."""
+        return None
+
     def allocator(
-        self, layout: Layout, like: Memory, stream: StreamRef | None
+        self, layout: Layout, device: int, stream: StreamRef | None
     ) -> Callable[[], object]:
-        """Return a function that makes a result on the device of `like`, and does not hold that."""
+        """Return a function that makes a result."""
         raise NotImplementedError
 
     def promote(self, operands: Sequence[Promoted]) -> ElementType:

@@ -10,6 +10,7 @@ from pyops._arrays.device_array import DeviceArray
 from pyops._arrays.device_arrays import DEVICE_ARRAYS
 from pyops._arrays.foreign_arrays import FOREIGN_ARRAYS
 from pyops._arrays.kind import AnyKind
+from pyops._arrays.lists import READERS
 from pyops._arrays.numpy_arrays import NUMPY_ARRAYS
 
 #: The signature function of each type of array or scalar that has been seen and has one.
@@ -38,11 +39,14 @@ def _library_kind(value: object) -> AnyKind | None:
         return DEVICE_ARRAYS
     if is_instance(value, "torch", "Tensor"):
         from pyops._arrays.torch_arrays import TORCH_ARRAYS
+        from pyops._arrays.torch_lists import read
 
+        READERS[sys.modules["torch"].Tensor] = read
         return TORCH_ARRAYS
     if is_instance(value, "cupy", "ndarray"):
-        from pyops._arrays.cupy_arrays import CUPY_ARRAYS
+        from pyops._arrays.cupy_arrays import CUPY_ARRAYS, read_list
 
+        READERS[type(value)] = read_list
         return CUPY_ARRAYS
     if is_instance(value, "jax", "Array"):
         from pyops._arrays.jax_arrays import JAX_ARRAYS

@@ -29,7 +29,7 @@ def address(array: HostArray) -> int:
     return _word_at(id(array) + DATA_OFFSET).value
 
 
-def _signature(array: HostArray) -> Hashable:
+def _signature(array: HostArray) -> tuple[Hashable, ...]:
     dtype = array.dtype
     exact = dtype.num if dtype.isbuiltin else dtype_signature(dtype)
     return array.shape, array.strides, exact, type(array) is Listed
@@ -47,8 +47,11 @@ class NumpyArrays(Kind[HostArray]):
     def describe_out(self, array: HostArray, name: str, stream: StreamRef | None) -> Memory:
         return self.describe(array, name, stream)._replace(writable=array.flags.writeable)
 
+    def layout_of(self, array: HostArray) -> Layout:
+        return Layout(array.shape, array.strides, element_type(array.dtype))
+
     def allocator(
-        self, layout: Layout, like: Memory, stream: StreamRef | None
+        self, layout: Layout, device: int, stream: StreamRef | None
     ) -> Callable[[], object]:
         shape, strides, dtype = layout
         if dtype.numpy is None:

@@ -1,4 +1,4 @@
-"""Lets large results in host memory reuse that of freed ones, which spares their page faults."""
+"""Lets a large ndarray reuse the memory of one that was just freed, which spares page faults."""
 
 import ctypes
 import functools
@@ -15,16 +15,13 @@ LEAST_BYTES = 32 << 20
 
 _DEFAULT_SHARE = 32
 
-# The place of PyDataMem_SetHandler in the table of NumPy's C interface.
-_SET_HANDLER = 304
-
-#: Each empties the cache of one kind of array.
-EMPTIERS: list[Callable[[], object]] = [function("pyops_private_empty_cache")]
+# The places of PyDataMem_SetHandler and PyDataMem_DefaultHandler in NumPy's C interface.
+_SET_HANDLER, _DEFAULT_HANDLER = 304, 306
 
 
 @functools.cache
 def most_bytes() -> int:
-    """The size of each cache."""
+    """The size of the cache."""
     text = os.environ.get("PYOPS_CACHE_MB", "").strip()
     if not text:
         return fetch(ctypes.c_int64, "pyops_private_memory_limit") // _DEFAULT_SHARE
@@ -38,22 +35,28 @@ def is_kept(nbytes: int) -> bool:
 
 
 @functools.cache
-def _handler() -> tuple[Callable[[object], object], object]:
-    """Return the function that swaps NumPy's allocator in this context, and ours."""
+def _handlers() -> tuple[Callable[[object], object], object, object]:
+    """Return the function that swaps NumPy's allocator in this context, its default, and ours."""
     pointer, anything, python = ctypes.c_void_p, ctypes.py_object, ctypes.pythonapi
     unwrap = ctypes.PYFUNCTYPE(pointer, anything, pointer)(("PyCapsule_GetPointer", python))
     wrap = ctypes.PYFUNCTYPE(anything, pointer, pointer, pointer)(("PyCapsule_New", python))
     table = ctypes.cast(unwrap(_ARRAY_API, None), ctypes.POINTER(pointer))
-    allocator = function("pyops_private_numpy_allocator")(LEAST_BYTES, most_bytes())
-    capsule = wrap(allocator, function("pyops_private_numpy_allocator_name")(), None)
-    return ctypes.PYFUNCTYPE(anything, anything)(table[_SET_HANDLER]), capsule
+    default = anything.from_address(table[_DEFAULT_HANDLER]).value
+    name = function("pyops_private_numpy_allocator_name")()
+    ours = function("pyops_private_numpy_allocator")(
+        unwrap(default, name), LEAST_BYTES, most_bytes()
+    )
+    swap = ctypes.PYFUNCTYPE(anything, anything)(table[_SET_HANDLER])
+    return swap, default, wrap(ours, name, None)
 
 
 def with_our_allocator(allocate: Callable[[], object]) -> object:
-    """Make an ndarray that owns its memory, and gives it to our cache when it is freed."""
-    swap, ours = _handler()
+    """Make an ndarray whose memory our cache gets, unless the program has its own allocator."""
+    swap, default, ours = _handlers()
     theirs = swap(ours)
     try:
+        if theirs is not default:
+            swap(theirs)
         return allocate()
     finally:
         swap(theirs)

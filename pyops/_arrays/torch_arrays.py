@@ -4,12 +4,14 @@ import contextlib
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
+from operator import mul
+from typing import Any, NoReturn
 
 import numpy as np
 import torch
 
-from pyops._arrays import reuse, torch_reuse, torch_state
 from pyops._arrays import torch_internals as internals
+from pyops._arrays import torch_state
 from pyops._arrays.kind import HostArray, Kind, Memory, Promoted
 from pyops._native.devices import required_device_count
 from pyops._native.dtypes import DTYPE_CODES, ElementType, element_type, named_element_type
@@ -65,28 +67,6 @@ def made_current(stream: StreamRef | None, device: int) -> AbstractContextManage
     return context
 
 
-def _on_stream(
-    allocate: Callable[[], object], stream: StreamRef, device: int
-) -> Callable[[], object]:
-    def in_context() -> object:
-        with made_current(stream, device):
-            return allocate()
-
-    chosen = _torch_stream(stream, device)
-    ids = chosen.stream_id, chosen.device_index, chosen.device_type
-
-    def directly() -> object:
-        current = internals.current_stream_ids(device)
-        internals.set_stream(*ids)
-        try:
-            return allocate()
-        finally:
-            internals.set_stream(*current)
-
-    # Setting a stream also sets the device, which only the context puts back.
-    return directly if torch.cuda.device_count() == 1 else in_context
-
-
 def _stand_in(operand: Promoted) -> object:
     """Return something that torch promotes as it would the operand."""
     if isinstance(operand, Memory):
@@ -101,20 +81,33 @@ def _stand_in(operand: Promoted) -> object:
 def _plain_allocator(layout: Layout, device: int) -> Callable[[], torch.Tensor]:
     """torch.compile's allocators skip the dispatcher, but serve only the current device."""
     arguments = layout.shape, layout.element_strides, torch_dtype(layout.dtype)
-    if device == CPU:
-        return partial(internals.empty_on_cpu, *arguments)
-    quick = partial(internals.empty_on_current_gpu, *arguments)
-    if torch.cuda.device_count() == 1:
-        return quick
-    public = partial(torch.empty_strided, *arguments[:2], dtype=arguments[2], device=device)
-    return lambda: quick() if torch.cuda.current_device() == device else public()
+    quick = internals.empty_on_cpu if device == CPU else internals.empty_on_current_gpu
+    if quick and (device == CPU or torch.cuda.device_count() == 1):
+        return partial(quick, *arguments)
+    place = torch_state.device_of(device)
+    return partial(torch.empty_strided, *arguments[:2], dtype=arguments[2], device=place)
+
+
+def follows_data(tensor: torch.Tensor) -> bool:
+    """Whether a traced tensor has an extent that its tracer knows only as a symbol for data."""
+    if torch.SymInt not in map(type, tensor.shape):
+        return False
+    from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
+
+    return bool(free_unbacked_symbols(tensor))
 
 
 def layout_of(tensor: torch.Tensor) -> Layout:
+    """Under jit.trace the extents are tensors, which keeps them from being fixed."""
     dtype = element_type_of(tensor.dtype)
-    # jit.trace makes tensors of the extents, and warns that these stay as they are now.
-    shape = tuple(map(int, tensor.shape) if internals.is_tracing() else tensor.shape)
-    return Layout(shape, tuple([stride * dtype.size for stride in tensor.stride()]), dtype)
+    size = dtype.size
+    return Layout(tuple(tensor.shape), tuple([stride * size for stride in tensor.stride()]), dtype)
+
+
+def traced_layout_of(tensor: torch.Tensor) -> Layout:
+    """Strides that follow from data cannot be ranked, so such a tensor counts as C-ordered."""
+    layout = layout_of(tensor)
+    return layout._replace(strides=(0,) * tensor.ndim) if follows_data(tensor) else layout
 
 
 def outline(tensor: torch.Tensor, name: str) -> Memory:
@@ -124,7 +117,11 @@ def outline(tensor: torch.Tensor, name: str) -> Memory:
     if not (tensor.is_cpu or (tensor.is_cuda and torch.version.hip is None)):
         raise TypeError(f"{name} is on device '{tensor.device}'; expected the CPU or CUDA")
     device = CPU if tensor.is_cpu else tensor.device.index
-    return Memory(name, TORCH_ARRAYS, tensor, 0, layout_of(tensor), device)
+    return Memory(name, TORCH_ARRAYS, tensor, 0, traced_layout_of(tensor), device)
+
+
+def _refuse(tensor: torch.Tensor, name: str) -> NoReturn:
+    raise TypeError(f"{name} is a {type(tensor).__name__} with no memory of its own")
 
 
 def memory_of(tensor: torch.Tensor, name: str, stream: StreamRef | None) -> Memory:
@@ -133,15 +130,7 @@ def memory_of(tensor: torch.Tensor, name: str, stream: StreamRef | None) -> Memo
     if tensor.is_conj() or tensor.is_neg():
         with made_current(stream, device):
             return memory_of(tensor.detach().resolve_conj().resolve_neg(), name, stream)
-    try:
-        pointer = tensor.data_ptr()
-        held = tensor.untyped_storage().nbytes() - tensor.storage_offset() * layout.dtype.size
-    except RuntimeError:
-        pointer = held = 0
-    # FSDP, for one, frees the storage of tensors that live on.
-    last = sum([(n - 1) * stride for n, stride in zip(layout.shape, layout.strides, strict=True)])
-    if (pointer == 0 or held <= last) and 0 not in layout.shape:
-        raise TypeError(f"{name} is a {type(tensor).__name__} with no memory of its own")
+    pointer = TORCH_ARRAYS.pointer_reader(layout, name)(tensor)
     current = None if device == CPU else internals.current_stream_handle(device)
     return Memory(name, TORCH_ARRAYS, tensor, pointer, layout, device, current)
 
@@ -151,7 +140,7 @@ class TorchArrays(Kind[torch.Tensor]):
 
     def __init__(self) -> None:
         self.signature = torch_state.signature
-        self.matcher = torch_state.matcher
+        self.matcher = torch_state.matcher if internals.TensorGuards else None
         self.pointer = torch.Tensor.data_ptr
         self.mark_written = torch.autograd.graph.increment_version
 
@@ -168,10 +157,31 @@ class TorchArrays(Kind[torch.Tensor]):
             raise ValueError(f"{name} is lazily conjugated or negated, and cannot be written")
         return self.describe(array, name, stream)
 
+    def layout_of(self, array: torch.Tensor) -> Layout:
+        return layout_of(array)
+
+    def pointer_reader(self, layout: Layout, name: str = "an input") -> Callable[[Any], int]:
+        """FSDP, for one, frees the storage of tensors that live on."""
+        shape, strides, dtype = layout
+        size = dtype.size
+        reach = sum(map(mul, shape, strides)) - sum(strides) + size
+        if 0 in shape:
+            return self.pointer
+
+        def checked(tensor: torch.Tensor) -> int:
+            try:
+                if tensor.untyped_storage().nbytes() >= tensor.storage_offset() * size + reach:
+                    return tensor.data_ptr() or _refuse(tensor, name)  # type: ignore[no-any-return]
+            except RuntimeError:
+                pass
+            _refuse(tensor, name)
+
+        return checked
+
     def allocator(
-        self, layout: Layout, like: Memory, stream: StreamRef | None
+        self, layout: Layout, device: int, stream: StreamRef | None
     ) -> Callable[[], object]:
-        device, nbytes = like.device, layout.nbytes
+        nbytes = layout.nbytes
         plain = _plain_allocator(layout, device)
         wants_huge_pages = device == CPU and nbytes >= _HUGE_PAGE_BYTES
 
@@ -188,10 +198,11 @@ class TorchArrays(Kind[torch.Tensor]):
                 function("pyops_private_advise_huge_pages")(tensor.data_ptr(), nbytes)
             return tensor
 
-        if wants_huge_pages and reuse.is_kept(nbytes):
-            cells = layout.shape, layout.element_strides, torch_dtype(layout.dtype)
-            return partial(torch_reuse.allocated, allocate, nbytes, *cells)
-        return allocate if stream is None else _on_stream(allocate, stream, device)
+        def on_stream() -> object:
+            with made_current(stream, device):
+                return allocate()
+
+        return allocate if stream is None else on_stream
 
     def promote(self, operands: Sequence[Promoted]) -> ElementType:
         with torch_state.unwatched():
@@ -221,11 +232,12 @@ class TorchArrays(Kind[torch.Tensor]):
         # A tracer sees `item`, and records or refuses it. It would not see `tolist`.
         if array.dim() > 0:
             return list(map(self.tolist, array))
-        # jit.trace only warns. That has to do for an extent, which it makes an int64 tensor.
-        with contextlib.suppress(RuntimeError):
-            if array.dtype is torch.int64 or not internals.is_tracing():
+        if not torch_state.is_tracing():
+            with contextlib.suppress(RuntimeError):
                 value = array.item()
                 return float(value) if isinstance(value, torch.SymFloat) else value
+        elif array.dtype is torch.int64:  # an extent, which stays traced
+            return array
         raise NotImplementedError("is a traced tensor, whose value an option cannot follow")
 
 

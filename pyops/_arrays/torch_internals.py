@@ -1,63 +1,67 @@
-"""Every private name of torch that pyops uses. Each has no public equal, or only a slow one."""
+"""Every private name of torch that pyops uses. Each has no public equal, or only a slow one.
+
+One that a version of torch lacks costs only the feature that uses it.
+"""
 
 import functools
 from collections.abc import Callable
 from operator import attrgetter
-from typing import Any
+from types import CodeType
+from typing import Any, NoReturn
 
 import torch
+
+
+class Missing:
+    """Stands for a name that torch does not have. It is false, and any use of it is an error."""
+
+    def __init__(self, path: str) -> None:
+        self.message = f"this needs torch.{path}, which torch {torch.__version__} does not have"
+
+    def __bool__(self) -> bool:
+        return False
+
+    def __call__(self, *arguments: object, **keywords: object) -> NoReturn:
+        raise ImportError(self.message)
+
+    __getattr__ = __rand__ = __call__
 
 
 def _find(path: str) -> Any:
     try:
         return functools.reduce(getattr, path.split("."), torch)
     except AttributeError:
-        raise ImportError(
-            f"pyops needs torch.{path}, which torch {torch.__version__} does not have"
-        ) from None
+        return Missing(path)
 
 
-# Who is watching.
+# Every call asks these who is watching. The dispatch keys of a tensor tell each wrapper and layout.
 in_transform = _find("_C._are_functorch_transforms_active")
 dispatch_mode_count = _find("_C._len_torch_dispatch_stack")
 function_mode_count = _find("_C._len_torch_function_stack")
-is_key_included = _find("_C._dispatch_tls_is_dispatch_key_included")
-is_tracing = _find("_C._is_tracing")
-no_dispatch_modes = _find("_C._DisableTorchDispatch")
-PRE_DISPATCH = _find("_C.DispatchKey.PreDispatch")
-
-# The dispatch keys of a tensor tell every wrapper, lazy form and layout.
 dispatch_keys = _find("_C._dispatch_keys")
-WRAPPER_KEYS = [
-    _find(f"_C.DispatchKey.{name}")
-    for name in (
-        "Python",
-        "ZeroTensor",
-        "Functionalize",
-        "FuncTorchGradWrapper",
-        "FuncTorchBatched",
-    )
-]
 is_legacy_batched = _find("_C._functorch.is_legacy_batchedtensor")
-NO_TORCH_FUNCTION = _find("_C._disabled_torch_function_impl")
 
-# It is -1 unless forward mode is on. torch rebinds it, so it is read through its module.
+# torch rebinds these two, so they are read through their modules. The first is -1 unless forward
+# mode is on.
 _find("autograd.forward_ad._current_level")
-forward_ad = torch.autograd.forward_ad
-
-# Likewise.
 _find("autograd.profiler._is_profiler_enabled")
-profiler = torch.autograd.profiler
-profiled = _find("_C._profiler._RecordFunctionFast")
+forward_ad, profiler = torch.autograd.forward_ad, torch.autograd.profiler
+
+# For tracers and modes.
+is_key_included = _find("_C._dispatch_tls_is_dispatch_key_included")
+no_dispatch_modes = _find("_C._DisableTorchDispatch")
+assume = _find("_check")
+FakeTensor = _find("_subclasses.FakeTensor")
+FunctionalTensor = _find("_subclasses.functional_tensor.FunctionalTensor")
+_find("Tensor._base")
+base_of = attrgetter("_base")
 
 # What an operator's own derivative is written with.
 AFTER_AUTOGRAD = _find("_C._after_autograd_keyset")
-DEVICE_KEYS = _find("_C.DispatchKey.CPU"), _find("_C.DispatchKey.CUDA")
 below_autograd = _find("_C._AutoDispatchBelowAutograd")
 forward_mode = _find("autograd.forward_ad._set_fwd_grad_enabled")
 functions_in_transforms = _find("_functorch.utils.enable_single_level_autograd_function")
 innermost_transform = _find("_C._functorch.peek_interpreter_stack")
-JVP = _find("_C._functorch.TransformType.Jvp")
 _BareFunction = _find("autograd.function._SingleLevelFunction")
 _find("autograd.Function._backward_cls")
 
@@ -67,20 +71,14 @@ def bare_function(
 ) -> Callable[..., object]:
     """Return an autograd.Function's `apply`, less the Python that torch puts around each pass."""
     methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
-    cls: Any = type(name, (_BareFunction,), methods)
+    cls: Any = type(name, (_BareFunction or _BareFunction(),), methods)
     cls._backward_cls.apply = backward
     apply: Callable[..., object] = cls.apply
     return apply
 
 
-# What the drop-ins have to know.
-TRACING_TYPES = (
-    _find("_subclasses.FakeTensor"),
-    _find("_subclasses.functional_tensor.FunctionalTensor"),
-)
+# For the drop-ins.
 has_kernel = _find("_C._dispatch_has_kernel_for_dispatch_key")
-_find("Tensor._base")
-base_of = attrgetter("_base")
 
 
 class ConvolutionWidths:
@@ -91,21 +89,21 @@ class ConvolutionWidths:
         return widths
 
 
-_storage_use_count = _find("_C._storage_Use_Count")
+_set_strategy = _find("_C._dynamo.eval_frame.set_code_exec_strategy")
+_Strategy = _find("_C._dynamo.eval_frame._FrameExecStrategy")
+_Action = _find("_C._dynamo.eval_frame._FrameAction")
 
 
-def storage_users(storage: torch.UntypedStorage) -> int:
-    """How many tensors hold a storage, and one for the Python object."""
-    return int(_storage_use_count(storage._cdata))
+def keep_compiler_out(code: CodeType) -> None:
+    """Where torch.compile runs a function eagerly, it then compiles none of its frames."""
+    if _set_strategy and _Strategy and _Action:
+        _set_strategy(code, _Strategy(_Action.SKIP, _Action.SKIP))
 
 
-# The helpers of torch.compile's own fast paths.
+# These only save microseconds, and the public forms stand in for them.
 TensorGuards = _find("_C._dynamo.guards.TensorGuards")
 empty_on_cpu = _find("_C._dynamo.guards._empty_strided_cpu")
 empty_on_current_gpu = _find("_C._dynamo.guards._empty_strided_cuda")
-
-# Their public forms build a Stream object, and take microseconds. A CPU build has none.
-if torch.backends.cuda.is_built():
-    current_stream_handle = _find("_C._cuda_getCurrentRawStream")
-    current_stream_ids = _find("_C._cuda_getCurrentStream")
-    set_stream = _find("_C._cuda_setStream")
+current_stream_handle = _find("_C._cuda_getCurrentRawStream") or (
+    lambda device: torch.cuda.current_stream(device).cuda_stream
+)

@@ -4,21 +4,31 @@ from collections.abc import Hashable, Mapping
 from contextlib import AbstractContextManager
 
 import torch
+from torch.jit import is_tracing as is_tracing
 
 from pyops._arrays import torch_internals as internals
 from pyops._arrays.kind import Tests
 from pyops._arrays.torch_internals import (
-    PRE_DISPATCH,
     dispatch_keys,
     dispatch_mode_count,
     forward_ad,
     function_mode_count,
     in_transform,
     is_key_included,
-    is_tracing,
     profiler,
 )
 from pyops._native.plan import CPU
+
+_WRAPPER_KEYS = [
+    getattr(torch.DispatchKey, name)
+    for name in (
+        "Python",
+        "ZeroTensor",
+        "Functionalize",
+        "FuncTorchGradWrapper",
+        "FuncTorchBatched",
+    )
+]
 
 _default_dtype, _grad_enabled = torch.get_default_dtype, torch.is_grad_enabled
 
@@ -30,8 +40,13 @@ def is_recording() -> bool:
         or in_transform()
         or is_tracing()
         # Tracing before dispatch always comes with a function mode, which is quicker to look for.
-        or (function_mode_count() and is_key_included(PRE_DISPATCH))
+        or (function_mode_count() and is_key_included(torch.DispatchKey.PreDispatch))
     )
+
+
+def is_watched() -> bool:
+    """Whether a call may have to go through the bridge, whatever its tensors are."""
+    return is_recording() or forward_ad._current_level >= 0 or profiler._is_profiler_enabled
 
 
 def is_exporting() -> bool:
@@ -54,7 +69,7 @@ def is_wrapper(tensor: torch.Tensor) -> bool:
     keys = dispatch_keys(tensor)
     known = _wrappers.get(number := keys.raw_repr())
     if known is None:
-        known = any(map(keys.has, internals.WRAPPER_KEYS)) or internals.is_legacy_batched(tensor)
+        known = any(map(keys.has, _WRAPPER_KEYS)) or internals.is_legacy_batched(tensor)
         _wrappers[number] = known
     return known
 
@@ -65,12 +80,14 @@ _wrappers: dict[int, bool] = {}
 def is_subclass(tensor: torch.Tensor) -> bool:
     """Whether a tensor's type has a say in the type of a result."""
     cls = type(tensor)
-    return cls is not torch.Tensor and cls.__torch_function__ is not internals.NO_TORCH_FUNCTION
+    return cls is not torch.Tensor and (
+        cls.__torch_function__ is not torch.nn.Parameter.__torch_function__
+    )
 
 
 def has_tangent(tensor: torch.Tensor) -> bool:
     """A transform's tangents are in its wrappers, and do not count."""
-    if forward_ad._current_level < 0 or in_transform():
+    if forward_ad._current_level < 0 or in_transform() or internals.is_legacy_batched(tensor):
         return False
     return forward_ad.unpack_dual(tensor).tangent is not None
 
@@ -79,7 +96,7 @@ def may_have_tangents() -> bool:
     """Within an operator, whether forward mode is what has its turn."""
     transform = internals.innermost_transform()
     return bool(
-        forward_ad._current_level >= 0 if transform is None else transform.key() == internals.JVP
+        forward_ad._current_level >= 0 if transform is None else transform.key().name == "Jvp"
     )
 
 
@@ -87,14 +104,14 @@ def needs_gradient(tensor: torch.Tensor) -> bool:
     return bool(tensor.requires_grad and _grad_enabled()) or has_tangent(tensor)
 
 
-def signature(tensor: torch.Tensor) -> Hashable:
+def signature(tensor: torch.Tensor) -> tuple[Hashable, ...]:
     if is_recording() or forward_ad._current_level >= 0:
-        raise LookupError("a call that torch has to see is never remembered")
+        raise LookupError("a call that torch has to see is never cached")
     return (
-        tensor.__class__,
-        dispatch_keys(tensor).raw_repr(),
         tensor.shape,
         tensor.stride(),
+        tensor.__class__,
+        dispatch_keys(tensor).raw_repr(),
         tensor.dtype,
         tensor.get_device(),
         tensor.requires_grad and _grad_enabled(),

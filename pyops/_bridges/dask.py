@@ -25,6 +25,7 @@ from pyops._native.dtypes import element_type
 from pyops._native.layout import Layout
 from pyops._native.plan import CPU
 from pyops._native.streams import StreamRef
+from pyops._ops.sequences.flip import Flip
 
 
 def _apply(
@@ -64,8 +65,7 @@ def _spec(value: object) -> Spec | None:
 class _Blocks:
     def map(self, operator: Operator, *inputs: Term | None) -> Sequence[Array]:
         primitive = cast(Primitive, operator)
-        inferred = primitive.infer(*map(_spec, inputs))
-        specs = [inferred] if isinstance(inferred, Spec) else cast(Sequence[Spec], inferred)
+        specs = cast(Sequence[Spec], primitive.results_of([*map(_spec, inputs)]))
         scalars = {k: each for k, each in enumerate(inputs) if not isinstance(each, da.Array)}
         lazy = [each for each in inputs if isinstance(each, da.Array)]
         shape = specs[0].shape
@@ -150,7 +150,14 @@ class DaskBridge(Bridge):
         for spec in call.results:
             if spec is not None:
                 Layout.dense(*spec)  # likewise
-        return primitive.chunked(_Blocks(), *inputs)
+        names = [each.name for each in inputs if isinstance(each, da.Array)]
+        found = primitive.chunked(_Blocks(), *inputs)
+        return _as_new(cast(Array, found)) if getattr(found, "name", 0) in names else found
+
+
+def _as_new(x: Array) -> Array:
+    """A result is never its input, which a later assignment to either would change."""
+    return _Blocks().map(Flip(()), x)[0]
 
 
 def _as_lazy(operand: Operand) -> object:

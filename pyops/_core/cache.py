@@ -1,61 +1,73 @@
-"""The calls that are remembered: by their operator, then their options, then their signatures."""
+"""The calls that are cached: by their operator, then their options, then their signatures."""
 
 import collections
 import contextlib
+import os
 from collections.abc import Callable, Hashable, Sequence
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 from pyops._core.call import Run
 from pyops._native.plan import CACHE_SIZE as CACHE_SIZE
 
-#: A test of the operands, and the function that repeats the call.
-Entry: TypeAlias = tuple[Callable[..., bool], Run]
-
-#: Repeats a call on operands of other extents. It gives None if more than those has changed.
-Resize: TypeAlias = Callable[[Sequence[object]], object]
-
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
 
-_NO_ENTRY: Entry = (lambda *operands: False), (lambda operands, out: None)
+_NO_ENTRY: list[Any] = [lambda *operands: False, None]
+
+# A call that has come only once is kept among so many. Ragged data never repeats a shape, and its
+# plans would pin the heap's free memory between them.
+_NEWEST = 16
 
 
-class Memo(dict[Hashable, Entry]):
-    """The calls of one operator with the same options."""
+class Memo(dict[Hashable, list[Any]]):
+    """The calls of one operator with the same options.
 
-    #: It is tried before any key is made.
-    latest = _NO_ENTRY
+    An entry holds a quick test of the operands, once that is needed, and the function to run.
+    """
 
-    #: The first operand's type and the others' signatures, and the function for calls with those.
-    resized: tuple[object, Resize | None] = None, None
+    __slots__ = ("forms", "latest")
+
+    def __init__(self) -> None:
+        #: It is tried before any key is made.
+        self.latest = _NO_ENTRY
+        #: For each form, what prepares a call on operands of other extents.
+        self.forms: dict[Hashable, Callable[[Sequence[object]], Run]] = {}
 
 
-_entries: collections.deque[tuple[Memo, Hashable]] = collections.deque()
+_new: collections.deque[tuple[Memo, Hashable]] = collections.deque()
+_repeated: collections.deque[tuple[Memo, Hashable]] = collections.deque()
 _seen: set[int] = set()
 
 
 def size() -> int:
-    return len(_entries)
+    return len(_new) + len(_repeated)
 
 
-def has_come_before(memo: Memo, key: Hashable) -> bool:
-    """Only a call that comes again is worth a shortcut: ragged data never repeats a shape."""
+def remember(memo: Memo, key: Hashable, run: Run) -> None:
     mark = hash((id(memo), key))
-    if mark in _seen:
-        return True
+    queue, most = (_repeated, CACHE_SIZE - _NEWEST) if mark in _seen else (_new, _NEWEST)
     if len(_seen) >= CACHE_SIZE:
         _seen.clear()
     _seen.add(mark)
-    return False
+    memo[key] = [None, run]
+    queue.append((memo, key))
+    if len(queue) > most:
+        _forget(*queue.popleft())
 
 
-def remember(memo: Memo, key: Hashable, entry: Entry) -> None:
-    memo[key] = entry
-    _entries.append((memo, key))
-    if len(_entries) > CACHE_SIZE:
-        oldest, its_key = _entries.popleft()
-        if oldest.pop(its_key, None) is oldest.latest:
-            oldest.latest = _NO_ENTRY
+def _forget(memo: Memo, key: Hashable) -> None:
+    if memo.pop(key, None) is memo.latest:
+        memo.latest = _NO_ENTRY
+
+
+def _forget_all() -> None:
+    for queue in _new, _repeated:
+        while queue:
+            _forget(*queue.popleft())
+
+
+# A child's first call is then prepared, which finds out whether the child is a DataLoader's worker.
+os.register_at_fork(after_in_child=_forget_all)
 
 
 def store(table: dict[_Key, _Value], key: _Key, value: _Value) -> _Value:

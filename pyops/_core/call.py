@@ -2,43 +2,72 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
+from pyops._arrays.array_likes import as_array
 from pyops._arrays.kind import Memory
+from pyops._arrays.kinds import SIGNATURES
 from pyops._arrays.numpy_arrays import Listed
-from pyops._core.operands import Operand, describe
+from pyops._core.libraries import Array, Namespace
+from pyops._core.operands import ITEM, Describe, Many, Operand, describe, leader
 from pyops._core.primitive import Primitive
-from pyops._core.spec import Spec
+from pyops._core.spec import Ragged
 from pyops._native.plan import CPU
-from pyops._native.streams import StreamRef
+from pyops._native.streams import StreamRef, as_stream
 
-#: Repeats a call on like operands: ``run(operands, out)``.
+#: Runs a prepared call: ``run(operands, out)``.
 Run: TypeAlias = Callable[[Sequence[Any], Any], Any]
 
 
+#: Makes a Primitive that depends on extents. It takes its inputs' Specs, as `infer` does.
+Definition: TypeAlias = Callable[..., Primitive]
+
+
+class Prepared(NamedTuple):
+    run: Run
+    #: Whether `run` serves all calls with the same signatures. It then holds none of their arrays.
+    is_repeatable: bool = False
+    #: Prepares a call whose operands differ only in their extents and strides.
+    resized: Callable[[Sequence[Any]], Run] | None = None
+
+
+def _definer(given: Primitive | Definition, others: int) -> Callable[[Sequence[Any]], Primitive]:
+    """`others` is the count of inputs after a list, or -1 if there is none."""
+    if isinstance(given, Primitive):
+        return lambda specs: given
+    if others < 0:
+        return lambda specs: given(*specs)
+    return lambda specs: given(Ragged.of("arrays", specs[:-others]), *specs[-others:])
+
+
 class Call:
-    __slots__ = ("inputs", "lead", "names", "out", "primitive", "reads", "results", "stream")
+    __slots__ = (
+        *("define", "inputs", "lead", "names", "out", "primitive"),
+        *("reads", "results", "specs", "stream"),
+    )
 
     def __init__(
         self,
-        primitive: Primitive,
+        primitive: Primitive | Definition,
         inputs: Sequence[Operand | None],
-        lead: Memory,
+        arrays: Sequence[Operand],
         out: object,
         stream: StreamRef | None,
     ) -> None:
-        self.primitive = primitive
-        self.inputs = inputs
-        self.lead = lead
-        self.out = out
-        self.stream = stream
+        """`arrays` are the operands in the order in which they may set the result's kind."""
+        self.inputs, self.out, self.stream = inputs, out, stream
+        self.specs: Sequence[Any] = [each and each.spec for each in inputs]
+        listed = sum(each is not None and each.is_item for each in inputs)
+        self.define = _definer(primitive, len(inputs) - listed if listed else -1)
+        self.primitive = primitive = self.define(self.specs)
+        if len(arrays) > 1 and primitive.portable:
+            arrays = [each for each in arrays if each.name not in primitive.portable] or arrays
+        self.lead = leader(arrays)
         #: The entry of `Primitive.inputs` for each input.
         self.names = primitive.names(len(inputs))
-        specs = [each and each.spec for each in inputs]
-        inferred = primitive.infer(*specs)
         #: An entry for each of `Primitive.results`.
-        self.results: tuple[Spec | None, ...] = (inferred,) if type(inferred) is Spec else inferred  # type: ignore[assignment]
-        self.reads = primitive.read_as(*specs)
+        self.results = primitive.results_of(self.specs)
+        self.reads = primitive.reads_of(self.specs)
         if stream is not None or len(inputs) > 1:
             self._check_devices()
 
@@ -111,8 +140,11 @@ class Bridge:
     def run(self, call: Call) -> object:
         raise NotImplementedError
 
-    def shortcut(self, call: Call) -> Run | None:
-        """Return a quicker way for later calls with the same signatures, if there is one."""
+    def prepare(self, call: Call) -> Prepared:
+        return Prepared(lambda operands, out: self.run(call))
+
+    def symbol(self, value: object, measure: Callable[[Namespace, Array], Array]) -> int | None:
+        """Return an extent that follows from a traced array, if its tracer has such symbols."""
         return None
 
 
@@ -148,3 +180,28 @@ def find_bridge(values: Sequence[object]) -> Bridge | None:
         if bridge.claims(values):
             return bridge
     return None
+
+
+def is_hidden(values: list[object]) -> bool:
+    return (bridge := find_bridge(values)) is not None and bridge.hides(values)
+
+
+def readable(value: object, name: str) -> object:
+    """Make an array of a list or another array-like, or refuse it."""
+    if type(value) is Many:
+        return Many([readable(item, f"{name}[{k}]") for k, item in enumerate(value)])
+    return value if type(value) in SIGNATURES else as_array(value, name, is_hidden)
+
+
+def describe_all(
+    name: str, values: Sequence[object], look: Describe, stream: StreamRef | None
+) -> list[Operand]:
+    names = [f"{name}[{k}]" for k in range(len(values))]
+    return [Operand(n, v, look(v, n, stream), ITEM) for n, v in zip(names, values, strict=True)]
+
+
+def described(values: Sequence[object], name: str, stream: object) -> list[Operand]:
+    """Describe readable arrays as a call with them would."""
+    bridge = find_bridge(values)
+    look = describe if bridge is None else bridge.describe
+    return describe_all(name, values, look, None if stream is None else as_stream(stream))

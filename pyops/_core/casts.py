@@ -30,6 +30,8 @@ def dtype_name(value: object) -> object:
 
 def as_dtype(value: object, own: ElementType) -> ElementType:
     """Accept what `dtype_name` returned. None gives `own`."""
+    if isinstance(value, ElementType):
+        return value
     if value is None or value == own.name:
         return own
     if value == "bfloat16":
@@ -42,17 +44,26 @@ def as_dtype(value: object, own: ElementType) -> ElementType:
     raise TypeError(f"dtype is {value!r}; expected a numeric dtype of NumPy, torch or JAX")
 
 
-def require_safe_cast(name: str, own: ElementType, dtype: ElementType) -> None:
-    """A cast may round, but must not wrap, or drop a fraction or an imaginary part."""
+def _loss(own: ElementType, dtype: ElementType) -> str | None:
     if own == dtype:
-        return
+        return None
     if not (own.kind and dtype.kind):
-        reason = "only booleans, integers, floats of 16 to 64 bits and complex numbers are cast"
-    elif _KINDS.index(own.kind) > _KINDS.index(dtype.kind):
+        return "only booleans, integers, floats of 16 to 64 bits and complex numbers are cast"
+    if _KINDS.index(own.kind) > _KINDS.index(dtype.kind):
         lost = {"int": "magnitudes", "float": "fractions", "complex": "imaginary parts"}
-        reason = f"that would drop {lost[own.kind]}"
-    elif own.kind == dtype.kind == "int" and not np.can_cast(own.native.name, dtype.native.name):
-        reason = "its values could wrap"
-    else:
-        return
-    raise TypeError(f"cannot cast {name} of dtype {own} to dtype {dtype}: {reason}")
+        return f"that would drop {lost[own.kind]}"
+    return "its values could wrap" if could_wrap(own, dtype) else None
+
+
+def could_wrap(own: ElementType, dtype: ElementType) -> bool:
+    return own.kind == dtype.kind == "int" and not np.can_cast(own.native.name, dtype.native.name)
+
+
+def is_safe_cast(own: ElementType, dtype: ElementType) -> bool:
+    """A cast may round, but must not wrap, or drop a fraction or an imaginary part."""
+    return _loss(own, dtype) is None
+
+
+def require_safe_cast(name: str, own: ElementType, dtype: ElementType) -> None:
+    if reason := _loss(own, dtype):
+        raise TypeError(f"cannot cast {name} of dtype {own} to dtype {dtype}: {reason}")

@@ -1,254 +1,288 @@
-"""The way from a public function's arguments to its result."""
+"""The path of every call, from a public function to the native library.
 
+`invoke` looks the call up by its options and its operands' signatures. If it is not there, it is
+prepared, which gives the function that runs it. That function is cached, so the first call runs
+what every later one does. For ``where(mask, x, 0.5)`` on ndarrays it is::
+
+    def run(operands, out):
+        r0 = allocate0()
+        call = pack(head, 0, id(r0), id(operands[2]), id(operands[0]), v2(operands[1]))
+        if status := launch(call):
+            raise_status(status)
+        return r0
+
+Its lines are generated, because a loop over the operands would cost as much as all the rest.
+"""
+
+import functools
+import struct
 from collections.abc import Callable, Hashable, Sequence
-from types import NoneType
-from typing import Any, TypeAlias, get_args
+from typing import Any, cast
 
-from pyops._arrays.array_likes import as_array
+from pyops._arrays.kind import AnyKind, Memory
 from pyops._arrays.kinds import SIGNATURES
-from pyops._core import cache, shortcuts
+from pyops._arrays.numpy_arrays import DATA_OFFSET, NUMPY_ARRAYS
+from pyops._core import cache, threads
 from pyops._core.cache import Memo
-from pyops._core.call import Bridge, Call, find_bridge
-from pyops._core.launch import Launch
-from pyops._core.operands import Describe, Literal, Many, Operand, describe, leader
+from pyops._core.call import Call, Prepared, Run, find_bridge, readable
+from pyops._core.generated import generated, matcher
+from pyops._core.operands import FIXED, Many, Rows
 from pyops._core.options import MARSHAL_VERSION, dumps, is_plain, plain, plain_all
+from pyops._core.ordering import StreamOrder
+from pyops._core.parser import Parser, parser_of
+from pyops._core.passing import ByValue, FromHost, InPlace, Passing, host_cells
 from pyops._core.primitive import Primitive
-from pyops._core.resized import resizer
-from pyops._native.dtypes import ElementType
-from pyops._native.streams import STREAM_SIGNATURES, StreamRef, as_stream, learn_signature
+from pyops._core.scalars import encoder
+from pyops._native.layout import Layout
+from pyops._native.library import function
+from pyops._native.plan import CPU, Plan, call_head, call_packer
+from pyops._native.status import raise_status
+from pyops._native.streams import STREAM_SIGNATURES, learn_signature
 
-#: A Primitive, and its inputs.
-Staged: TypeAlias = tuple[Primitive, Sequence[Operand | None]]
+Key = tuple[Any, ...]
 
 
-class Stage:
-    """Wraps the function that makes a Primitive of an operator's arguments.
-
-    That takes an `Operand` for each array or scalar, in the order in which they may set the
-    result's kind, and then the options in plain Python. None and a `Literal` stay as they are, and
-    `Many` becomes a list. It runs once for each signature, so it must not read an operand's value.
-    """
-
-    __slots__ = ("function", "is_direct", "is_resizable", "memos", "names", "optional")
-
-    def __init__(self, function: Callable[..., Staged]) -> None:
-        self.function = function
-        #: No bridge may take its calls, because they come from one.
-        self.is_direct = False
-        self.is_resizable = False
-        self.memos: dict[bytes, Memo] = {}
-        self.names: Sequence[str] = function.__code__.co_varnames[: function.__code__.co_argcount]
-        hints = function.__annotations__
-        self.optional: Sequence[str] = [n for n in self.names if NoneType in get_args(hints[n])]
-
-    @classmethod
-    def for_any_extents(cls, function: Callable[..., Staged]) -> "Stage":
-        """For a function that reads nothing of its first operand but the rank and the dtype."""
-        stage = cls(function)
-        stage.is_resizable = True
-        return stage
+def bind(primitive: Primitive, *inputs: object, out: object = None, stream: object = None) -> Any:
+    """Apply a Primitive to arrays of any kind, as a public function would."""
+    return invoke(parser_of(primitive), primitive.grouped(inputs, Many), (), out, stream)
 
 
 def invoke(
-    stage: Stage,
+    parser: Parser,
     operands: tuple[object, ...],
     options: tuple[object, ...],
-    out: Any,
+    out: object,
     stream: object,
 ) -> Any:
-    """Run an operator. A call that has come before builds neither a Spec nor a Primitive."""
+    """Look the call up, or else prepare it; then run it."""
     try:
-        memo = stage.memos.get(dumps(options, MARSHAL_VERSION))
+        memo = parser.memos.get(dumps(options, MARSHAL_VERSION))
     except ValueError:
         memo = None
     if memo is None:
-        return _with_new_options(stage, operands, options, out, stream)
+        memo, options = _memo_of(parser, len(operands), options)
     matches, run = memo.latest
     if out is None and stream is None and matches(*operands):
         return run(operands, None)
 
-    key: tuple[Hashable, ...] | None
-    try:
-        key = (
-            out is None or _out_signature(out),
-            stream is None or STREAM_SIGNATURES[type(stream)](stream),
-        )
-        for operand in operands:
-            key += (SIGNATURES[type(operand)](operand),)
-    except Exception:  # of a type that is new, or has no signature: the general path says which
-        key = None
+    key = _key(operands, out, stream)
+    if key is None:  # lists become arrays, and new types get their signatures
+        operands = tuple(map(readable, operands, parser.names))
+        if stream is not None and type(stream) not in STREAM_SIGNATURES:
+            learn_signature(stream)
+        key = _key(operands, out, stream)
     entry = memo.get(key)
     if entry is None:
-        return _call_anew(stage, operands, options, out, stream, memo, key)
-    if out is None and stream is None:
-        memo.latest = entry
-    return entry[1](operands, out)
+        run = _prepare(parser, operands, options, out, stream, memo, key)
+    elif out is None and stream is None:
+        if entry[0] is None:
+            entry[0] = matcher(operands)
+        memo.latest = _, run = entry
+    else:
+        run = entry[1]
+    return run(operands, out)
 
 
-def _out_signature(out: Any) -> Hashable:
-    if type(out) is tuple:
-        return tuple([each is None or _out_signature(each) for each in out])
-    return SIGNATURES[type(out)](out), getattr(getattr(out, "flags", None), "writeable", True)
-
-
-def _with_new_options(
-    stage: Stage,
-    operands: tuple[object, ...],
-    given: tuple[object, ...],
-    out: object,
-    stream: object,
-) -> object:
+def _memo_of(
+    parser: Parser, skipped: int, given: tuple[object, ...]
+) -> tuple[Memo, tuple[object, ...]]:
+    """Make the options plain Python. If they cannot be, the call gets a memo of its own."""
     try:
         options = plain_all(given)
     except (TypeError, NotImplementedError):
-        for name, option in zip(stage.names[len(operands) :], given, strict=False):
+        for name, option in zip(parser.names[skipped:], given, strict=False):
             plain(option, name)  # says which one it was
         raise
     try:
         written = dumps(options, MARSHAL_VERSION)
     except ValueError:
-        return _call_anew(stage, operands, options, out, stream)
-    memo = stage.memos.get(written)
+        return Memo(), options
+    memo = parser.memos.get(written)
     if memo is None:
-        if not is_plain(options):
-            return _call_anew(stage, operands, options, out, stream)
-        cache.store(stage.memos, written, Memo())
-    elif out is None and stream is None and memo.latest[0](*operands):
-        return memo.latest[1](operands, None)
-    return invoke(stage, operands, options, out, stream)
+        memo = cache.store(parser.memos, written, Memo()) if is_plain(options) else Memo()
+    return memo, options
 
 
-def _is_bridged(values: list[object]) -> bool:
-    return (bridge := find_bridge(values)) is not None and bridge.hides(values)
+def _key(operands: Sequence[object], out: object, stream: object) -> Key | None:
+    try:
+        key: Key = (
+            out is None or _out_signature(out),
+            stream is None or STREAM_SIGNATURES[type(stream)](stream),
+        )
+        for operand in operands:
+            key += (SIGNATURES[type(operand)](operand),)
+    except Exception:  # something has no signature; preparing says so, if that is an error
+        return None
+    return key
 
 
-def readable(value: object, name: str) -> object:
-    """Make an array of a list or another array-like, or refuse it."""
-    if type(value) is Many:
-        return Many([readable(item, f"{name}[{k}]") for k, item in enumerate(value)])
-    return value if type(value) in SIGNATURES else as_array(value, name, _is_bridged)
+def _out_signature(out: object) -> Hashable:
+    if type(out) is tuple:
+        return tuple([each is None or _out_signature(each) for each in out])
+    return SIGNATURES[type(out)](out), getattr(getattr(out, "flags", None), "writeable", True)
 
 
-def _call_anew(
-    stage: Stage,
+def _prepare(
+    parser: Parser,
     operands: tuple[object, ...],
     options: tuple[object, ...],
     out: object,
     stream: object,
-    memo: Memo | None = None,
-    key: tuple[Hashable, ...] | None = None,
-) -> object:
-    values: Sequence[object] = operands
-    if key is None:
-        given, operands = operands, tuple(map(readable, operands, stage.names))
-        if memo is not None and any(
-            type(new) is not type(old) for new, old in zip(operands, given, strict=True)
-        ):
-            return invoke(stage, operands, options, out, stream)
+    memo: Memo,
+    key: Key | None,
+) -> Run:
+    """Ragged data never repeats a shape, so all that follows from a call's form is kept apart.
+
+    The form is the key with ranks in the place of shapes and strides.
+    """
+    threads.check_for_worker()
+    form = key and tuple([(len(s[0]), s[2:]) if type(s) is tuple else s for s in key[2:]])
+    resized = memo.forms.get((key[1], form)) if key and out is None else None
+    if resized is not None:
+        run = resized(operands)
+    else:
         values = [each for v in operands for each in (v if type(v) is Many else [v])]
-    if out is not None:
-        values = [*values, *(out if isinstance(out, (tuple, list)) else [out])]
-    if stream is not None and type(stream) not in STREAM_SIGNATURES:
-        learn_signature(stream)
-
-    bridge = None if stage.is_direct else find_bridge(values)
-    is_repeat = memo is not None and key is not None and cache.has_come_before(memo, key)
-    likeness = None
-    if memo is not None and key and stage.is_resizable and bridge is out is stream is None:
-        likeness = type(operands[0]), key[3:]
-        known, resize = memo.resized
-        if (
-            resize
-            and not is_repeat
-            and known == likeness
-            and (result := resize(operands)) is not None
-        ):
-            return result
-    call = _staged(stage, operands, options, out, stream, bridge)
-    runner = bridge or Launch(call)
-    result = runner.run() if isinstance(runner, Launch) else runner.run(call)
-    if memo is not None and likeness and isinstance(runner, Launch) and not is_repeat:
-        memo.resized = likeness, resizer(runner)
-    if memo is not None and is_repeat:
-        run = shortcuts.shortcut(runner) if isinstance(runner, Launch) else runner.shortcut(call)
-        if run is not None:
-            cache.remember(memo, key, (shortcuts.matcher(operands), run))
-    return result
+        values += out if isinstance(out, (tuple, list)) else [out]
+        bridge = None if parser.is_direct else find_bridge(values)
+        call = parser.call(operands, options, out, stream, bridge)
+        run, is_repeatable, resized = launcher(call) if bridge is None else bridge.prepare(call)
+        if key is None or not is_repeatable:
+            return run
+        if resized is not None and out is None:
+            cache.store(memo.forms, (key[1], form), resized)
+    cache.remember(memo, key, run)
+    return run
 
 
-def _staged(
-    stage: Stage,
-    operands: tuple[object, ...],
-    options: tuple[object, ...],
-    out: object,
-    given_stream: object,
-    bridge: Bridge | None,
-) -> Call:
-    stream = None if given_stream is None else as_stream(given_stream)
-    look = describe if bridge is None else bridge.describe
-    arguments: list[object] = []
-    arrays: list[Operand] = []
-    for place, value in enumerate(operands):
-        name = stage.names[place]
-        if value is None and name not in stage.optional:
-            raise TypeError(f"{name} is None; expected an array or a number")
-        if value is None or type(value) is Literal:
-            arguments.append(value)
-        elif type(value) is Many:
-            arguments.append(many := _many(name, value, look, stream))
-            arrays += many
+def launcher(
+    call: Call, wrap: Callable[[Primitive, Sequence[Any], Run], Run] | None = None
+) -> Prepared:
+    """Prepare a call on arrays that have memory. `wrap` gets its Primitive, Specs and function."""
+    passing = Passing(call)
+    order = None if passing.is_ordered else StreamOrder(call.lead, call.stream, *passing.arrays())
+    make, readers = _source(call, passing, order)
+    lead, stream = call.lead.kind, call.stream or call.lead.kind.own_stream(call.lead)
+    device, result_count, offset = call.lead.device, len(call.results), passing.pointer_offset
+    define, resized_inputs = call.define, passing.resizer()
+    counts = passing.pointer_count, passing.has_values
+    has_rows, upload_sizes = passing.has_rows, passing.upload_sizer()
+
+    def planned(
+        primitive: Primitive,
+        specs: Sequence[Any],
+        outs: Sequence[Layout | None],
+        fields: Sequence[Any],
+    ) -> Run:
+        record = primitive.record_of(outs, fields)
+        plan = _list_planning(outs, record) if has_rows else Plan(record)
+        run: Run = make(
+            plan,
+            call_head(None if has_rows else cast(Plan, plan), device, *counts, offset),
+            upload_sizes and upload_sizes(fields),
+            *[lead.allocator(outs[k], device, stream) for k in allocated],  # type: ignore[arg-type]
+            *[kind.pointer_reader(cast(Layout, [*outs, *fields][k])) for k, kind in readers],
+        )
+        return run if wrap is None else wrap(primitive, specs, run)
+
+    def resized(operands: Sequence[object]) -> Run:
+        specs, fields = resized_inputs(operands)
+        primitive = define(specs)
+        outs = [spec and Layout.dense(*spec) for spec in primitive.results_of(specs)]
+        return planned(primitive, specs, outs, fields)
+
+    allocated = [k for k in range(result_count) if passing.layouts[k] and not passing.outs[k]]
+    run = planned(call.primitive, call.specs, passing.layouts, passing.fields)
+    if order is not None:
+        run = order.around(run)
+    return Prepared(run, passing.is_repeatable, resized if passing.is_resizable else None)
+
+
+def _list_planning(outs: Sequence[Layout | None], record: bytes) -> bytes:
+    return struct.pack("2q", len(outs) - outs.count(None), len(record)) + record
+
+
+def _source(
+    call: Call, passing: Passing, order: StreamOrder | None
+) -> tuple[Callable[..., Run], list[tuple[int, AnyKind]]]:
+    """Write the lines that allocate, pack and launch.
+
+    Return a function that makes `run` from all that depends on extents: the plan, the call's head,
+    the sizes of uploads, the allocators, and a pointer reader for each of the listed arrays. Those
+    are counted with the results first.
+    """
+    lead, by_offset = call.lead, passing.pointer_offset == DATA_OFFSET
+    names: dict[str, object] = {"raise_status": raise_status}
+    allocators: list[str] = []
+    readers: dict[str, tuple[int, AnyKind]] = {}
+    before, pointers, values, sizes, after = ["plan"], [], [], [], []  # the head points at the plan
+
+    def add_pointer(k: int, array: str, kind: AnyKind, checks: bool) -> None:
+        if checks and not by_offset:
+            readers[f"p{k}"] = k, kind
         else:
-            arguments.append(operand := Operand(name, value, look(value, name, stream), place))
-            arrays.append(operand)
-    primitive, inputs = stage.function(*arguments, *options)
-    if len(arrays) > 1 and primitive.portable:
-        arrays = [each for each in arrays if each.name not in primitive.portable] or arrays
-    return Call(primitive, inputs, leader(arrays), out, stream)
+            names[f"p{k}"] = id if by_offset else kind.pointer
+        pointers.append(f"p{k}({array})")
 
+    def add_known(k: int, *memories: Memory) -> None:
+        names[f"kept{k}"] = memories
+        before.append(f"kept{k}")
+        names[f"p{k}"] = [each.pointer for each in memories]
+        pointers.append(f"*p{k}")
 
-def _many(name: str, values: Many, look: Describe, stream: StreamRef | None) -> list[Operand]:
-    names = [f"{name}[{k}]" for k in range(len(values))]
-    return [Operand(n, v, look(v, n, stream), 0) for n, v in zip(names, values, strict=True)]
+    results = [f"r{k}" for k in range(len(passing.layouts))]
+    for k, (layout, out) in enumerate(zip(passing.layouts, passing.outs, strict=True)):
+        if layout is None:
+            before.append(f"r{k} = None")
+        elif out is None:
+            allocators.append(f"allocate{k}")
+            before.append(f"r{k} = allocate{k}()")
+            add_pointer(k, f"r{k}", lead.kind, False)
+        else:
+            before.append(f"r{k} = out" + f"[{k}]" * (len(results) > 1))
+            add_pointer(k, f"r{k}", out.kind, True) if passing.is_repeatable else add_known(k, out)
+            if out.kind.mark_written is not None:
+                names[f"mark{k}"] = out.kind.mark_written
+                after.append(f"mark{k}(r{k})")
 
+    for k, way in passing.ways(len(results)):
+        if isinstance(way, list):  # arrays that are not found among the operands again
+            add_known(k, *way)
+            continue
+        operand = way.operand
+        is_fixed, given = operand.place == FIXED, f"operands[{operand.place}]"
+        if isinstance(way, ByValue):
+            names[f"v{k}"] = (
+                way.element if is_fixed else encoder(operand.value, way.dtype, operand.name)
+            )
+            values.append(f"v{k}" if is_fixed else f"v{k}({given})")
+            sizes.append(len(way.element))
+        elif isinstance(way, FromHost):
+            convert = functools.partial(host_cells, dtype=way.dtype, name=operand.name)
+            names[f"v{k}"] = way.cells if is_fixed else convert
+            before.append(f"cells{k} = v{k}" + f"({given})" * (not is_fixed))
+            add_pointer(k, f"cells{k}", NUMPY_ARRAYS, False)
+        elif isinstance(way, InPlace) and type(operand.value) is not Rows:
+            names[f"v{k}"] = operand.value if is_fixed else None
+            add_pointer(k, f"v{k}" if is_fixed else given, way.memory.kind, not is_fixed)
 
-def described(values: Many, name: str, stream: object) -> list[Operand]:
-    """Describe readable arrays as a call with them would."""
-    bridge = find_bridge(values)
-    look = describe if bridge is None else bridge.describe
-    return _many(name, values, look, None if stream is None else as_stream(stream))
-
-
-_bound: dict[tuple[type, bytes], Stage] = {}
-
-
-def stage_of(primitive: Primitive) -> Stage:
-    """Return the stage that takes a Primitive's inputs as they are; see `operands_of`."""
-    fields = [each.name if type(each) is ElementType else each for each in vars(primitive).values()]
-    try:
-        key = type(primitive), dumps(fields, MARSHAL_VERSION)
-    except ValueError:
-        return new_stage(primitive)
-    return _bound.get(key) or cache.store(_bound, key, new_stage(primitive))
-
-
-def new_stage(primitive: Primitive, is_direct: bool = False) -> Stage:
-    def as_given(first: Any, *others: Operand | None) -> Staged:
-        return primitive, (*first, *others) if type(first) is list else (first, *others)
-
-    stage = Stage.__new__(Stage)
-    stage.function, stage.memos, stage.optional = as_given, {}, primitive.optional
-    stage.is_direct, stage.is_resizable = is_direct, False
-    stage.names = [name.lstrip("*") for name in primitive.inputs]
-    return stage
-
-
-def operands_of(primitive: Primitive, inputs: Sequence[object]) -> tuple[object, ...]:
-    if primitive.inputs[0][0] != "*":
-        return tuple(inputs)
-    count = len(inputs) - len(primitive.inputs) + 1
-    return Many(inputs[:count]), *inputs[count:]
-
-
-def bind(primitive: Primitive, *inputs: object, out: object = None, stream: object = None) -> Any:
-    """Apply a Primitive to arrays of any kind, as a public function would."""
-    return invoke(stage_of(primitive), operands_of(primitive, inputs), (), out, stream)
+    names["pack"] = call_packer(passing.pointer_count, *sizes)
+    names["chosen"] = call.stream  # its owner keeps the handle valid
+    names["stream"] = lead.kind.stream_getter(lead) if order is None else order.handle.__int__
+    stream = "0" if lead.device == CPU else "chosen[0]" if call.stream else "stream()"
+    arguments = [f"pack({', '.join(['head', stream, *pointers, *values])})"]
+    if passing.has_rows:
+        names["launch"] = function("pyops_private_call_with_list")
+        arguments += "sizes", "plan", "operands[0].table"
+    elif passing.uploads:
+        names["launch"] = function("pyops_private_call_uploading")
+        arguments.append("sizes")
+    else:
+        names["launch"] = function("pyops_private_call")
+    lines = [
+        *before,
+        f"if status := launch({', '.join(arguments)}): raise_status(status)",
+        *after,
+        f"return {', '.join(results)}",
+    ]
+    sized = "plan", "head", "sizes", *allocators, *readers
+    return generated("operands, out", lines, names, sized), [*readers.values()]

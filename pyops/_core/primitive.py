@@ -1,12 +1,16 @@
 """The base of every operator's definition."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, cast
 
+from pyops._arguments import holds
 from pyops._core.libraries import Array, Binder, Blocks, Namespace, Results, Saved, Term
-from pyops._core.spec import Spec
+from pyops._core.spec import Ragged, Spec, differ
 from pyops._native.dtypes import BOOL, ElementType
+from pyops._native.layout import Layout
+from pyops._native.records import Table
 
 #: One result, or an entry for each of `Primitive.results`, which is None if it is left out.
 Inferred: TypeAlias = Spec | tuple[Spec | None, ...]
@@ -33,7 +37,8 @@ class Primitive:
 
     The fields are also torch's schema. Each is a bool, an int, a float, a complex, a str, an
     `ElementType`, a tuple of one of the first five, or one of those or None. A rule's `*inputs`
-    are the entries of `inputs`, with None for one that is left out.
+    are the entries of `inputs`, with None for one that is left out. A list of arrays is one
+    argument: a `Ragged` in the place of Specs, a `Table` in that of Layouts, and else a list.
     """
 
     name: ClassVar[str]
@@ -118,15 +123,18 @@ class Primitive:
         """
         return [None] * len(inputs)
 
-    def saves(self, name: str) -> bool:
-        """Whether `vjp` reads this input's value."""
-        return name not in self.linear_in
+    def saves(self, needed: Collection[str]) -> Collection[str]:
+        """The inputs whose values `vjp` reads for the gradients of those that are `needed`.
+
+        With "out" among them, it is also given the first result, by that keyword.
+        """
+        return {name.lstrip("*") for name in self.inputs} - {*self.linear_in}
 
     def linear_part(self) -> "Primitive":
         """The same, without the values that its options put into the result."""
         return self
 
-    def vjp(self, xp: Namespace, grad: Any, /, *inputs: Any) -> Sequence[Array | None]:
+    def vjp(self, xp: Namespace, grad: Any, /, *inputs: Any) -> Sequence[Any]:
         """From the result's gradient and each input as `Saved`, the inputs' gradients.
 
         `grad` is a tuple if several results have one. Complex gradients are conjugated, as torch's
@@ -152,11 +160,19 @@ class Primitive:
                 else:
                     terms.append(xp.full(each.shape, 0, each.dtype) if tangent is None else tangent)
             return xp.bind_all(self.linear_part(), *terms)
+        return self.jvp_from_vjp(xp, result, inputs, tangents)
 
+    def jvp_from_vjp(
+        self,
+        xp: Namespace,
+        result: Array,
+        inputs: Sequence[Saved | None],
+        tangents: Sequence[Array | None],
+    ) -> Results:
         needed = [k for k, tangent in enumerate(tangents) if tangent is not None]
 
         def pull_back(grad: Array) -> list[Array]:
-            gradients = self.vjp(xp, grad, *inputs)
+            gradients = self.gradients(xp, grad, inputs, result)
             return [fitted(xp, gradients[k], cast(Saved, inputs[k])) for k in needed]
 
         return xp.transposed(pull_back, result, [cast(Array, tangents[k]) for k in needed])
@@ -164,18 +180,8 @@ class Primitive:
     def batched(self, xp: Namespace, *inputs: Any) -> Results:
         """Apply it to inputs whose arrays all have a new first axis, which the results get too."""
         if self.along is None:
-            return self.sample_by_sample(xp, *inputs)
+            raise NotImplementedError(f"{self.name} cannot be mapped over an axis")
         return xp.bind_all(self, *aligned(inputs))
-
-    def sample_by_sample(self, xp: Namespace, *inputs: Any) -> Results:
-        count = next(x.shape[0] for x in inputs if hasattr(x, "ndim"))
-        samples = [[x[k] if hasattr(x, "ndim") else x for x in inputs] for k in range(count)]
-        if len(self.results) == 1:
-            return xp.stack([xp.bind(self, *sample) for sample in samples])
-        found = [cast(tuple[Array, ...], xp.bind_all(self, *sample)) for sample in samples]
-        return tuple(
-            None if each[0] is None else xp.stack(each) for each in zip(*found, strict=True)
-        )
 
     def decompose(self, xp: Namespace, *inputs: Any) -> Results:
         """Compute it with a library's standard operators, for export."""
@@ -205,6 +211,44 @@ class Primitive:
     def on_masks(self) -> "Primitive":
         """The Primitive that moves masks as this one moves cells."""
         return self.linear_part()
+
+    # The bridges hold a call's inputs in one flat list, and reach the rules through these.
+
+    def grouped(
+        self, inputs: Sequence[Any], group: Callable[[Any], object] = list
+    ) -> tuple[Any, ...]:
+        """Give one argument for each of `Primitive.inputs`."""
+        if self.inputs[0][0] != "*":
+            return tuple(inputs)
+        count = len(inputs) - len(self.inputs) + 1
+        return group(inputs[:count]), *inputs[count:]
+
+    def specs_of(self, specs: Sequence[Spec | None]) -> Sequence[Any]:
+        name = self.inputs[0]
+        return self.grouped(specs, partial(Ragged.of, name[1:])) if name[0] == "*" else specs
+
+    def results_of(self, specs: Sequence[Spec | None]) -> Sequence[Spec | None]:
+        inferred = self.infer(*self.specs_of(specs))
+        return (inferred,) if isinstance(inferred, Spec) else inferred
+
+    def reads_of(self, specs: Sequence[Spec | None]) -> Sequence[ElementType | None]:
+        return [*[None] * (len(specs) - len(self.inputs)), *self.read_as(*self.specs_of(specs))]
+
+    def record_of(self, outs: Sequence[Layout | None], fields: Sequence[object]) -> bytes:
+        return self.record(
+            outs[0] if len(outs) == 1 else tuple(outs), *self.grouped(fields, Table.of)
+        )
+
+    def saved_for(self, inputs: Sequence[Saved | None]) -> Collection[str]:
+        named = zip(self.names(len(inputs)), inputs, strict=True)
+        return self.saves({name for name, each in named if each and each.needed})
+
+    def gradients(
+        self, xp: Namespace, grad: object, inputs: Sequence[Saved | None], result: Array | None
+    ) -> Sequence[Array | None]:
+        keywords = {"out": result} if "out" in self.saved_for(inputs) else {}
+        first, *others = self.vjp(xp, grad, *self.grouped(inputs), **keywords)
+        return [*first, *others] if self.inputs[0][0] == "*" else [first, *others]
 
     @classmethod
     def names(cls, count: int) -> Sequence[str]:
@@ -238,9 +282,9 @@ def fitted(xp: Namespace, gradient: Array | None, given: Saved) -> Array:
     """Give a gradient the shape and the dtype of its input."""
     if gradient is None:
         return xp.full(given.shape, 0, given.dtype)
-    if gradient.shape != given.shape:
+    if differ(gradient.shape, given.shape):
         extra = gradient.ndim - len(given.shape)
-        spread = [k for k, n in enumerate(given.shape, extra) if n != gradient.shape[k]]
+        spread = [k for k, n in enumerate(given.shape, extra) if holds(n != gradient.shape[k])]
         gradient = xp.sum(gradient, [*range(extra), *spread]).reshape(given.shape)
     own = xp.dtype(gradient)
     if own == given.dtype:

@@ -1,7 +1,9 @@
 """Arrays without memory, and the checks that operators make of them."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, cast
 
+from pyops._arguments import holds as holds
 from pyops._native.dtypes import ElementType
 from pyops._native.layout import Order, Shape
 
@@ -16,7 +18,68 @@ class Spec(NamedTuple):
     @classmethod
     def like(cls, shape: Shape, dtype: ElementType, *others: "Spec") -> "Spec":
         """Take the order of the first of `others` that has this shape."""
-        return cls(shape, dtype, next((o.order for o in others if o.shape == shape), None))
+        for other in others:
+            if other.shape is shape or not differ(other.shape, shape):
+                return cls(shape, dtype, other.order)
+        return cls(shape, dtype)
+
+
+class Ragged(NamedTuple):
+    """The Specs of a list of arrays, in brief."""
+
+    length: int
+    largest: Shape  # each axis's extent
+    uneven: int  # a bit for each axis on which the extents differ
+    has_empty: bool
+    dtypes: Sequence[ElementType]  # each once, from that of the first array
+    items: Callable[[], Sequence[Spec]]  # for the message of a check that fails
+
+    @classmethod
+    def of(cls, name: str, specs: Sequence["Spec | Ragged"]) -> "Ragged":
+        if isinstance(specs[0], Ragged):
+            return specs[0]
+        items = cast(Sequence[Spec], specs)
+        rank = len(items[0].shape)
+        for k, spec in enumerate(items):
+            if len(spec.shape) != rank:
+                raise ValueError(
+                    f"{name}[{k}] has rank {len(spec.shape)}, but {name}[0] has {rank}"
+                )
+        axes = [*zip(*[spec.shape for spec in items], strict=True)]
+        # A symbolic extent may differ, and nothing is asked of it here.
+        is_uneven = [{*map(type, own)} != {int} or min(own) < max(own) for own in axes]
+        return cls(
+            len(items),
+            tuple([largest(*own) for own in axes]),
+            sum(bit << axis for axis, bit in enumerate(is_uneven)),
+            any(map(is_empty, axes)),
+            [*dict.fromkeys([spec.dtype for spec in items])],
+            lambda: items,
+        )
+
+    def require_even(self, name: str, axes: Iterable[int], verb: str, offset: int = 0) -> None:
+        """Messages add `offset` to an axis's number."""
+        for axis in axes:
+            extents = [each.shape[axis] for each in self.items()] if self.uneven >> axis & 1 else []
+            for k, extent in enumerate(extents):
+                if holds(extent != extents[0]):
+                    raise ValueError(
+                        f"{name}[{k}] has length {extent} on axis {axis + offset}, which is not "
+                        f"{verb}, but {name}[0] has {extents[0]}"
+                    )
+
+
+def is_zero(count: int) -> bool:
+    """It asks nothing of a symbolic count."""
+    return type(count) is int and count == 0
+
+
+def is_empty(shape: Shape) -> bool:
+    return any(holds(extent == 0) for extent in shape)
+
+
+def differ(shape: Shape, other: Shape) -> bool:
+    return len(shape) != len(other) or any(holds(m != n) for m, n in zip(shape, other, strict=True))
 
 
 def broadcast_shape(**shapes: Shape) -> Shape:
@@ -24,9 +87,9 @@ def broadcast_shape(**shapes: Shape) -> Shape:
     result = [1] * rank
     for shape in shapes.values():
         for axis, extent in enumerate(shape, rank - len(shape)):
-            if result[axis] == 1:
+            if holds(result[axis] == 1):
                 result[axis] = extent
-            elif extent != 1 and extent != result[axis]:
+            elif holds(extent != result[axis]) and holds(extent != 1):
                 listed = ", ".join(f"{name} {each}" for name, each in shapes.items())
                 raise ValueError(f"shapes do not broadcast: {listed}")
     return tuple(result)
@@ -34,7 +97,9 @@ def broadcast_shape(**shapes: Shape) -> Shape:
 
 def broadcasts_to(shape: Shape, full: Shape) -> bool:
     pairs = zip(reversed(shape), reversed(full), strict=False)
-    return len(shape) <= len(full) and all(own == 1 or own == n for own, n in pairs)
+    return len(shape) <= len(full) and not any(
+        holds(own != n) and holds(own != 1) for own, n in pairs
+    )
 
 
 def largest(first: int, *others: int) -> int:

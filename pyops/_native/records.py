@@ -1,7 +1,10 @@
-"""Packs the record from which the library makes a plan. docs/internals.md has its format."""
+"""Packs the record from which the library makes a plan. docs/native.md has its format."""
 
 import functools
 import struct
+from array import array
+from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 from pyops._native.dtypes import ElementType
@@ -24,6 +27,22 @@ class Value(NamedTuple):
     """Stands for the layout of a scalar that each run brings along."""
 
     dtype: ElementType
+
+
+class Table(NamedTuple):
+    """Stands for the layouts of a list of arrays. Each is int64 words."""
+
+    dtypes: bytes  # one for each array; or one for all, if each run brings the rest along
+    shapes: bytes | None = None
+    strides: bytes | None = None
+
+    @classmethod
+    def of(cls, layouts: Sequence["Layout | Table"]) -> "Table":
+        if isinstance(layouts[0], Table):
+            return layouts[0]
+        shapes, strides, dtypes = zip(*layouts, strict=True)
+        columns = [each.code for each in dtypes], chain(*shapes), chain(*strides)
+        return cls(*[array("q", column).tobytes() for column in columns])
 
 
 Field: TypeAlias = Layout | Value | bytes | str | int | None

@@ -4,13 +4,13 @@ import numpy as np
 
 from pyops._arrays.array_likes import SCALAR_TYPES, refusal
 from pyops._arrays.device_array import DeviceArray, allocate
-from pyops._core.invoke import readable
+from pyops._core.call import readable
 from pyops._core.operands import describe
 from pyops._native.devices import checked_device
 from pyops._native.layout import Layout
 from pyops._native.plan import CPU
 from pyops._native.streams import DEFAULT_STREAM
-from pyops._ops.flip import flip
+from pyops._ops.sequences.flip import flip
 
 
 def to_device(a: object, device: int | None = None) -> DeviceArray:

@@ -6,6 +6,7 @@ Importing this also lets `torch.compile` keep pyops's functions in its graphs.
 import torch as _torch
 
 import pyops as _pyops
+from pyops._arrays.torch_internals import keep_compiler_out as _keep_compiler_out
 from pyops._bridges import torch as _bridge  # noqa: F401  (registers the operators)
 from pyops.torch._functional import local_response_norm, pad
 from pyops.torch._modules import (
@@ -32,6 +33,7 @@ from pyops.torch._modules import (
     revert,
 )
 from pyops.torch._random_crop import RandomCrop
+from pyops.torch._windows import Windows
 
 __all__ = [
     "CircularPad1d",
@@ -51,6 +53,7 @@ __all__ = [
     "ReplicationPad1d",
     "ReplicationPad2d",
     "ReplicationPad3d",
+    "Windows",
     "ZeroPad1d",
     "ZeroPad2d",
     "ZeroPad3d",
@@ -61,14 +64,7 @@ __all__ = [
 ]
 
 # The compiler then calls them with tensors that have no memory, which they pass to their operators.
-_torch.compiler.allow_in_graph(
-    [
-        pad,
-        local_response_norm,
-        *[
-            function
-            for function in vars(_pyops).values()
-            if getattr(function, "__module__", "").startswith("pyops._ops.")
-        ],
-    ]
-)
+for _function in pad, local_response_norm, *vars(_pyops).values():
+    if getattr(_function, "__module__", "").startswith(("pyops._ops.", "pyops.torch.")):
+        _torch.compiler.allow_in_graph(_function)
+        _keep_compiler_out(_function.__code__)

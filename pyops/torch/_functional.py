@@ -16,7 +16,7 @@ from pyops._arrays.kind import Number
 from pyops._core.options import plain
 from pyops._native.layout import MAX_RANK
 from pyops._native.plan import CACHE_SIZE
-from pyops._ops.pad_arguments import IndexMode
+from pyops._ops.modes import IndexMode
 
 _MODES = "constant", "reflect", "replicate", "circular", "symmetric"
 
@@ -37,7 +37,7 @@ def _is_foreign(input: Tensor) -> bool:
         if not isinstance(input, Tensor):
             return bool(torch.overrides.has_torch_function((input,)))
         own = type(input).__torch_dispatch__ is not Tensor.__torch_dispatch__
-        if own and not isinstance(input, internals.TRACING_TYPES):
+        if own and not isinstance(input, (internals.FakeTensor, internals.FunctionalTensor)):
             return True
     return bool(
         not (input.is_cpu or (input.is_cuda and torch.version.hip is None))

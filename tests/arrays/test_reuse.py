@@ -1,5 +1,6 @@
 """Large results reuse the memory of freed ones, and never that of anything alive."""
 
+import ctypes
 import os
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +9,7 @@ import pytest
 from numpy._core.multiarray import get_handler_name
 
 import pyops
+from pyops._arrays import reuse
 from tests.support.process import run_python
 
 X = np.arange(9 << 20, dtype="f4")
@@ -68,11 +70,8 @@ def test_threads_get_memory_of_their_own(x):
 
 
 FAULTS = """
-import os, resource, numpy as np, pyops
+import os, resource, time, numpy as np, pyops
 x = np.ones(10 << 20, "f4")
-if LIBRARY == "torch":
-    import torch
-    x = torch.from_numpy(x)
 
 def resident():
     return int(open("/proc/self/statm").read().split()[1]) * resource.getpagesize() >> 20
@@ -89,13 +88,40 @@ if os.fork() == 0:
 assert os.wait()[1] == 0
 del result
 pyops.empty_cache()
-print(*[round(each / 40) for each in (kept, grown, resident() - start)])
+emptied = resident() - start
+pyops.abs(x)
+deadline = time.monotonic() + 60
+while resident() - start > 20 and time.monotonic() < deadline:
+    time.sleep(0.1)
+print(*[round(each / 40) for each in (kept, grown, emptied, resident() - start)])
 """
 
 
 @pytest.mark.skipif("asan" in os.environ.get("LD_PRELOAD", ""), reason="it keeps freed memory")
-@pytest.mark.parametrize("library", ["numpy", "torch"])
-@pytest.mark.parametrize(("limit", "expected"), [("100", "2 0 0"), ("0", "0 1 0")])
-def test_the_cache_is_bounded_and_can_be_emptied(library, limit, expected):
-    pytest.importorskip(library)
-    assert run_python(f"LIBRARY = {library!r}" + FAULTS, PYOPS_CACHE_MB=limit) == expected
+@pytest.mark.parametrize(("limit", "expected"), [("100", "2 0 0 0"), ("0", "0 1 0 0")])
+def test_the_cache_is_bounded_and_empties_by_itself_too(limit, expected):
+    assert run_python(FAULTS, PYOPS_CACHE_MB=limit) == expected
+
+
+def test_a_programs_own_allocator_holds():
+    swap, default, _ = reuse._handlers()
+    python, pointer, anything = ctypes.pythonapi, ctypes.c_void_p, ctypes.py_object
+    unwrap = ctypes.PYFUNCTYPE(pointer, anything, pointer)(("PyCapsule_GetPointer", python))
+    wrap = ctypes.PYFUNCTYPE(anything, pointer, pointer, pointer)(("PyCapsule_New", python))
+    name = b"mem_handler"
+    theirs = ctypes.create_string_buffer(ctypes.string_at(unwrap(default, name), 168))
+    theirs[:5] = b"mine\0"
+    swap(wrap(theirs, name, None))
+    try:
+        assert get_handler_name(pyops.flip(X)) == "mine"
+    finally:
+        swap(default)
+
+
+def test_numpys_setting_for_huge_pages_holds():
+    program = """
+        import re, numpy as np, pyops
+        result = pyops.flip(np.ones(10 << 20, "f4"))
+        print(bool(re.search("VmFlags:.* hg", open("/proc/self/smaps").read())))
+    """
+    assert run_python(program, NUMPY_MADVISE_HUGEPAGE="0") == "False"

@@ -151,22 +151,28 @@ def never_computed(da):
     return put
 
 
+def refused_by_dask(case, sample):
+    if case.name == "pad_computed":  # an array without axes has nothing to compute
+        return sample.args[2] != "constant" and sample.args[0].ndim > 0
+    return not case.lazy or (case.name in TAKE_ONE_LAZY and len(sample.operands) > 1)
+
+
+# Their constant or shift cannot be a Dask array.
+TAKE_ONE_LAZY = "pad", "pad_to", "roll"
+
+
 @each_case
 def test_results_with_dask(case, da):
-    taken = []
-    for number, (sample, _) in enumerate(chosen_samples(case)):
-        try:
-            lazy = sample(case.function, never_computed(da))
-        except (TypeError, NotImplementedError) as error:
-            if "Dask" not in str(error):
-                raise
+    for sample, _ in chosen_samples(case):
+        if refused_by_dask(case, sample):
+            with pytest.raises((TypeError, NotImplementedError), match="Dask"):
+                sample(case.function, never_computed(da))
             continue
+        lazy = sample(case.function, never_computed(da))
         eager = sample(case.function)
         assert (type(lazy), lazy.shape, lazy.dtype) == (da.Array, eager.shape, eager.dtype), sample
         result = sample(case.function, lambda x: da.from_array(x, [n // 2 + 1 for n in x.shape]))
         case.compare(np.asarray(result.compute(scheduler="sync")), eager)
-        taken.append(number)
-    assert 0 in taken or not case.lazy
 
 
 @pytest.mark.parametrize("case", [c for c in cases.ALL if c.lazy], ids=lambda case: case.name)

@@ -139,3 +139,16 @@ def test_only_the_operators_own_axis_is_rechunked():
 def test_what_is_not_supported_raises_and_computes_nothing(call, error, pattern):
     with pytest.raises(error, match=pattern):
         call(never_computed((4, 4), 2))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [lambda a: pyops.roll(a, len(a), 0), lambda a: pyops.roll(a, 0), lambda a: pyops.pad(a, 0)],
+)
+@pytest.mark.parametrize("chunks", [2, 4])
+def test_a_result_is_never_its_input(call, chunks):
+    cells = np.arange(1, 5)
+    result = call(lazy := da.from_array(cells, chunks))
+    assert not np.shares_memory(result.compute(scheduler="sync"), cells)
+    result[0] = 0
+    assert lazy.compute(scheduler="sync").tolist() == [1, 2, 3, 4]

@@ -17,6 +17,10 @@ calls = [CALLS[name] for name in calls_of(lambda case: case.lazy)] + [
     lambda a: pyops.pad(a.x, ((7, 1), (-2, 20)), ["wrap", "symmetric"]),
     lambda a: pyops.pad(a.x, 3, constant=2),
     lambda a: pyops.flip(a.x),
+    lambda a: pyops.roll(a.x, 11),
+    lambda a: pyops.roll(a.x, -45),
+    lambda a: pyops.roll(a.x[:, :, None], -2),
+    lambda a: pyops.pad(a.x, 0),
     lambda a: pyops.where(arrays.mask[0], a.x, 0),
 ]
 for number, call in enumerate(calls):

@@ -60,7 +60,7 @@ def test_export(strict):
     torch.testing.assert_close(program.module()(*other), module(*other))
 
 
-def run_onnx(module, example, other, dynamo, **options):
+def run_onnx(module, example, others, dynamo, **options):
     runtime = pytest.importorskip("onnxruntime")
     if dynamo:
         pytest.importorskip("onnxscript")
@@ -71,14 +71,15 @@ def run_onnx(module, example, other, dynamo, **options):
         torch.onnx.export(module, example, file := io.BytesIO(), dynamo=False, **options)
         model = file.getvalue()
     session = runtime.InferenceSession(model, providers=["CPUExecutionProvider"])
-    given = dict(zip(options["input_names"], other, strict=True))
-    return session.run(None, {each.name: given[each.name].numpy() for each in session.get_inputs()})
+    given = [dict(zip(options["input_names"], other, strict=True)) for other in others]
+    used = [each.name for each in session.get_inputs()]
+    return [session.run(None, {name: own[name].numpy() for name in used}) for own in given]
 
 
 @pytest.mark.parametrize("dynamo", [False, True])
 def test_onnx_runtime(dynamo):
     module, example, other = every_call()
-    results = run_onnx(module, example, other, dynamo, input_names=list(Arrays._fields))
+    [results] = run_onnx(module, example, [other], dynamo, input_names=list(Arrays._fields))
     for actual, eager in zip(results, module(*other), strict=True):
         np.testing.assert_allclose(actual, eager.numpy(), 1e-5, 1e-6, strict=True)
 

@@ -9,7 +9,6 @@ import pytest
 
 import pyops
 from pyops._core import cache
-from pyops._native import plan
 from pyops._native.plan import CACHE_SIZE
 from tests.support.data import assert_same_bits, random_bits
 
@@ -58,7 +57,6 @@ def test_caches_stay_bounded_under_threads():
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(pads_right, range(2 * CACHE_SIZE)))
     assert cache.size() <= CACHE_SIZE
-    assert plan._cached_plan.cache_info().currsize <= CACHE_SIZE
 
 
 def test_a_call_on_new_extents_takes_nothing_else_from_the_last(library):

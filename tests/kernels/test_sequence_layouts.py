@@ -5,7 +5,7 @@ import pytest
 
 import pyops
 from pyops._core.invoke import bind
-from pyops._ops.pack import Pack
+from pyops._ops.sequences.pack_primitives import Pack
 from tests.cases import roll, sequences
 from tests.cases.sequences import REPEATING_MODES, SIDES
 from tests.support.data import assert_same_bits, assert_same_values, random_bits, random_summands
@@ -160,3 +160,19 @@ def test_a_bad_length_is_found_among_many(position, device):
         pyops.pack(x, device.put(lengths), 9000)
     with pytest.raises(ValueError, match=f"at position {position + 1} is less than"):
         pyops.unpack(x, offsets=device.put(np.cumsum([1, *lengths])), length=1)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "f8", "S3"])
+@pytest.mark.parametrize("shape", [(2,) * 14, (5, 3, 2, 3, 2, 3), (7, 900, 2, 3, 4)])
+def test_rolls_of_many_short_axes(device, dtype, shape):
+    x, axes = random_bits(shape, dtype), tuple(range(1, len(shape)))
+    shifts = np.random.default_rng(0).integers(-4, 5, (len(x), len(axes)))
+    expected = x.copy()
+    for k, axis in enumerate(axes):
+        expected = np.stack(
+            [np.roll(own, shifts[n, k], axis - 1) for n, own in enumerate(expected)]
+        )
+    assert_same_bits(device.download(pyops.roll(device.put(x), device.put(shifts), axes)), expected)
+    shared = pyops.roll(device.put(x[:1].repeat(3, 0)), shifts[0].tolist(), axes)
+    assert_same_bits(device.download(shared), expected[:1].repeat(3, 0))
+    assert_same_bits(device.download(pyops.roll(device.put(x, "fortran"), 5)), np.roll(x, 5))

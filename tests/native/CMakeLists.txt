@@ -29,7 +29,7 @@ set(native ${PROJECT_SOURCE_DIR}/native)
 add_native_test(fuzz/random_plans_test.cpp pyops fuzz/fuzz_planners.cpp)
 add_native_test(cpu/streaming_test.cpp pyops_core ${native}/cpu/runtime/streaming.cpp)
 add_native_test(cuda/tiles_test.cpp pyops_core ${native}/cuda/transpose/tile_plan.cpp)
-add_native_test(cuda/crop_sums_test.cpp pyops_core ${native}/cuda/per_sample/crop_sums_plan.cpp)
+add_native_test(cuda/crop_sums_test.cpp pyops_core ${native}/cuda/crop/sums_plan.cpp)
 foreach(source cpu/cores_test.cpp cpu/pool_test.cpp)
   add_native_test(${source} "pyops_core;Threads::Threads;${CMAKE_DL_LIBS}"
     ${native}/cpu/runtime/cores.cpp ${native}/cpu/runtime/pool.cpp)

@@ -9,9 +9,9 @@ import pytest
 import pyops
 from pyops._native import dtypes, library, records
 from pyops._native.prototypes import PROTOTYPES
-from pyops._ops.index_sample import IndexSample
-from pyops._ops.lengths import packed_options
-from pyops._ops.lrn import Lrn
+from pyops._ops.index_sample.primitives import IndexSample
+from pyops._ops.lrn.primitives import Lrn
+from pyops._ops.sequences.lengths import packed_options
 from tests.support.interface import INCLUDE, run_c
 from tests.support.process import ROOT
 

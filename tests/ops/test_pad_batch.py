@@ -220,3 +220,36 @@ def test_a_repeated_call_still_looks_at_out():
     with pytest.raises(ValueError, match="overlap"):
         pyops.pad_batch([out[1], out[0, :1]], out=out)
     assert out.all()
+
+
+@pytest.mark.parametrize("first", [False, True])
+def test_an_empty_array_has_no_say_in_the_dtype(library, first):
+    rows = [np.array([2**24 + 1], "i4"), np.zeros(0, "f4")][:: -1 if first else 1]
+    given = [library.put(row) for row in rows]
+    for found in pyops.pad_batch(given), pyops.crop(given, [[0], [0]], 1):
+        assert (library.get(found).dtype, library.get(found).sum()) == (np.int32, 2**24 + 1)
+
+
+@pytest.mark.parametrize("cls", [bool, np.bool_, np.int8, np.uint16, np.int64, np.float32])
+def test_lists_of_any_one_type_of_number(cls):
+    found = pyops.pad_batch([[], [cls(1), cls(0), cls(1)], (cls(1),)])
+    np.testing.assert_array_equal(
+        found, np.array([[0] * 3, [1, 0, 1], [1, 0, 0]], cls), strict=True
+    )
+    mixed = pyops.pad_batch([[cls(1)], [2.5]])
+    assert mixed.tolist() == [[1], [2.5]]
+
+
+@pytest.mark.parametrize("own", ["i1", "u1", "i4", "u4", "i8", "u8"])
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "i4", "u4", "i8", "u8"])
+def test_integers_take_a_dtype_exactly_if_they_all_fit(own, dtype):
+    have, want = np.iinfo(own), np.iinfo(dtype)
+    for value in {want.min - 1, want.min, want.max, want.max + 1, have.min, have.max, -1}:
+        if not have.min <= value <= have.max:
+            continue
+        rows = [np.ones((2, 2), own), np.array([[0, 1], [1, value]], own).T]
+        if want.min <= value <= want.max:
+            assert int(pyops.pad_batch(rows, dtype=dtype)[1, 1, 1]) == value
+        else:
+            with pytest.raises(OverflowError):
+                pyops.pad_batch(rows, dtype=dtype)

@@ -21,6 +21,8 @@ def check_examples(text, name):
     # A closing fence would otherwise be read as expected output.
     text = text.replace("\n```", "\n\n```")
     test = doctest.DocTestParser().get_doctest(text, {"np": np, "pyops": pyops}, name, name, 0)
+    for library in re.findall(r">>> import (\w+)", text):
+        pytest.importorskip(library)
     outcome = doctest.DocTestRunner().run(test)
     assert outcome.attempted > 0
     assert outcome.failed == 0

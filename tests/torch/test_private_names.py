@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.support.process import ROOT
+from tests.support.process import ROOT, run_python
 
 torch = pytest.importorskip("torch")
 
@@ -15,7 +15,7 @@ PATHS = re.findall(r'_find\("([\w.]+)"\)', FILE.read_text())
 
 @pytest.mark.parametrize("path", PATHS)
 def test_torch_has(path):
-    if "_cuda_" in path and not torch.backends.cuda.is_built():
+    if "_cuda" in path and not torch.backends.cuda.is_built():
         pytest.skip("a CPU build has none")
     holder = torch
     for name in path.split("."):
@@ -27,12 +27,20 @@ def test_a_convolution_has_its_widths():
     assert torch.nn.Conv2d(1, 1, 1, padding=(1, 2))._reversed_padding_repeated_twice == (2, 2, 1, 1)
 
 
-def test_a_name_that_has_moved_is_named():
-    internals = importlib.import_module("pyops._arrays.torch_internals")
-    with pytest.raises(
-        ImportError, match=r"pyops needs torch\._C\._gone, which torch \S+ does not"
-    ):
-        internals._find("_C._gone")
+def test_a_name_that_has_moved_is_named_where_it_is_used():
+    missing = importlib.import_module("pyops._arrays.torch_internals")._find("_C._gone")
+    with pytest.raises(ImportError, match=r"needs torch\._C\._gone, which torch \S+ does not"):
+        missing()
+
+
+def test_calls_work_without_the_names_that_only_save_time():
+    program = """
+        import torch, pyops
+        guards = torch._C._dynamo.guards
+        del guards.TensorGuards, guards._empty_strided_cpu
+        print([pyops.flip(torch.arange(2)).tolist() for _ in range(3)])
+    """
+    assert run_python(program) == str([[1, 0]] * 3)
 
 
 def test_no_other_file_uses_one():

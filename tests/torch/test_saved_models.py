@@ -43,3 +43,14 @@ def test_a_saved_module_of_each_class(place):
         assert type(module) is getattr(pyops.torch, type(module).__name__)
         rank = 2 + len(getattr(module, "padding", (0, 0))) // 2
         assert_as_torch(module, torch.randn((2, 5, 3, 4, 5)[:rank], device=place))
+
+
+def test_a_saved_random_crop_gives_its_result_and_trains():
+    saved = load("random-crop.pt", "cpu")
+    model = saved["model"]
+    torch.testing.assert_close(model(saved["x"]), saved["y"])
+    assert not list(model.buffers())
+    trained = model.train()(saved["x"].repeat(9, 1, 1, 1))
+    assert len(trained.unique(dim=0)) > 2
+    trained.sum().backward()
+    assert model[1].weight.grad.abs().sum() > 0

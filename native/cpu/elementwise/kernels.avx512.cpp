@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "core/functors.h"
+#include "common/elementwise/functors.h"
 #include "cpu/runtime/chunks.h"
 
 namespace pyops::cpu::PYOPS_ISA {

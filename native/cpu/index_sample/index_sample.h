@@ -1,7 +1,8 @@
 #pragma once
 
-#include "core/index_sample_layout.h"
+#include "common/index_sample/layout.h"
 #include "cpu/index_sample/tuning.h"
+#include "cpu/runtime/groups.h"
 #include "cpu/runtime/isa.h"
 
 namespace pyops::cpu {
@@ -44,16 +45,10 @@ struct RowRange {
 PYOPS_DECLARE_KERNEL(bool gather_rows(const IndexSampleLayout& layout, char* const* operands,
                                       RowRange range, bool streams))
 
-// Row k of dx sums the rows of the incoming gradient at offsets[starts[k]] to offsets[starts[k +
-// 1]].
-struct PickOrder {
-  std::vector<int64_t> starts;
-  std::vector<int64_t> offsets;
-};
-
+// Groups the picks by their row of dx. A member is the offset of a row of the incoming gradient.
 PYOPS_DECLARE_KERNEL(bool sort_picks(const IndexSampleGradLayout& layout, char* const* operands,
-                                     PickOrder& order))
+                                     Groups& order))
 PYOPS_DECLARE_KERNEL(void sum_rows(const IndexSampleGradLayout& layout, char* const* operands,
-                                   const PickOrder& order, RowRange range, bool streams))
+                                   const Groups& order, RowRange range, bool streams))
 
 }  // namespace pyops::cpu

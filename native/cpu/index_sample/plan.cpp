@@ -48,7 +48,7 @@ bool run_rows(const IndexSampleLayout& layout, char* const* operands) {
 }
 
 bool run_rows(const IndexSampleGradLayout& layout, char* const* operands) {
-  PickOrder order;
+  Groups order;
   const bool good = PYOPS_ACTIVE_KERNEL(sort_picks)(layout, operands, order);
   const auto kernel = PYOPS_ACTIVE_KERNEL(sum_rows);
   const int64_t rows = layout.dx.all.count + layout.grad.all.count;

@@ -1,5 +1,6 @@
 // index_sample and its gradient where one index picks a whole row.
 
+#include "core/reducers.h"
 #include "cpu/index_sample/index_sample.h"
 #include "cpu/index_sample/tuning.h"
 #include "cpu/runtime/chunks.h"
@@ -61,56 +62,43 @@ bool gather_rows_as(const IndexSampleLayout& layout, char* const* operands, RowR
 }
 
 template <class Index>
-bool sort_picks_as(const IndexSampleGradLayout& layout, char* const* operands, PickOrder& order) {
+bool sort_picks_as(const IndexSampleGradLayout& layout, char* const* operands, Groups& order) {
   const IndexRule rule = layout.rule;
   const int64_t picks = layout.picks();
   bool good = true;
-  // Calls take(row of dx) for each pick in turn, with -1 for one that adds nothing.
-  const auto for_picks = [&](auto take) {
+  order = Groups(layout.dx.all.count, [&](auto take) {
+    Cursor grad(layout.grad.all, 0);
     ChunkReader<Index, int64_t> index(layout.index.all, operands[2], 0, 0);
     for (int64_t group = 0; group < layout.groups(); ++group) {
       for (int64_t done = 0; done < picks; done += kChunkCells) {
         const int64_t count = std::min(picks - done, kChunkCells);
         const int64_t* const indices = index.read(count);
-        for (int64_t k = 0; k < count; ++k) {
+        for (int64_t k = 0; k < count; ++k, grad.advance(1)) {
           const int64_t slot = rule.slot_of(indices[k]);
           good &= slot != IndexRule::kBad;
-          take(slot < 0 ? -1 : group * rule.extent + slot);
+          take(slot < 0 ? -1 : group * rule.extent + slot, grad.offset());
         }
       }
     }
-  };
-  // A counting sort. Each row's entry is one place late until its picks have been placed.
-  std::vector<int64_t>& starts = order.starts;
-  starts.assign(layout.dx.all.count + 2, 0);
-  for_picks([&](int64_t row) { starts[row + 2] += row >= 0; });
-  for (size_t k = 2; k < starts.size(); ++k) starts[k] += starts[k - 1];
-  const int64_t total = starts.back();
-  order.offsets.assign(total, 0);
-  Cursor grad(layout.grad.all, 0);
-  for_picks([&](int64_t row) {
-    // Another thread of the caller's may have changed the indices since they were counted.
-    if (row >= 0 && starts[row + 1] < total) order.offsets[starts[row + 1]++] = grad.offset();
-    grad.advance(1);
   });
   return good;
 }
 
-template <class T>
-void sum_rows_as(const IndexSampleGradLayout& layout, char* const* operands, const PickOrder& order,
+template <class Reducer, class T>
+void reduce_rows(const IndexSampleGradLayout& layout, char* const* operands, const Groups& order,
                  RowRange range, bool streams) {
   using Sum = Computed<T>;
   const char* const grad = operands[1] + range.first_cell * sizeof(T);
   const int64_t cells = range.cells, bytes = cells * sizeof(T);
-  const int64_t* const offsets = order.offsets.data();
-  const int64_t total = order.offsets.size();
+  const int64_t* const offsets = order.members.data();
+  const int64_t total = order.members.size();
   const Lookahead ahead(bytes);
   streams &= bytes >= kLeastStreamedRowBytes;
   Streamer streamer;
   Cursor target(layout.dx.all, range.begin);
   alignas(kCacheLineBytes) Sum sums[kSummedRowCells], widened[kSummedRowCells];
   for (int64_t row = range.begin; row < range.end; ++row, target.advance(1)) {
-    std::fill_n(sums, cells, Sum{0});
+    std::fill_n(sums, cells, Reducer::template identity<Sum>());
     for (int64_t at = order.starts[row]; at < order.starts[row + 1]; ++at) {
       if (at + ahead.rows < total) prefetch(grad, offsets[at + ahead.rows], ahead.bytes);
       const Sum* terms = reinterpret_cast<const Sum*>(grad + offsets[at]);
@@ -118,7 +106,7 @@ void sum_rows_as(const IndexSampleGradLayout& layout, char* const* operands, con
         cast_cells(widened, reinterpret_cast<const T*>(grad + offsets[at]), cells);
         terms = widened;
       }
-      for (int64_t k = 0; k < cells; ++k) sums[k] += terms[k];
+      for (int64_t k = 0; k < cells; ++k) sums[k] = Reducer::combine(sums[k], terms[k]);
     }
     char* const to = operands[0] + range.first_cell * sizeof(T) + target.offset();
     if constexpr (!std::is_same_v<T, Sum>) {
@@ -140,15 +128,15 @@ bool gather_rows(const IndexSampleLayout& layout, char* const* operands, RowRang
                                 : gather_rows_as<int64_t>)(layout, operands, range, streams);
 }
 
-bool sort_picks(const IndexSampleGradLayout& layout, char* const* operands, PickOrder& order) {
+bool sort_picks(const IndexSampleGradLayout& layout, char* const* operands, Groups& order) {
   return (layout.rule.size == 4 ? sort_picks_as<int32_t> : sort_picks_as<int64_t>)(layout, operands,
                                                                                    order);
 }
 
-void sum_rows(const IndexSampleGradLayout& layout, char* const* operands, const PickOrder& order,
+void sum_rows(const IndexSampleGradLayout& layout, char* const* operands, const Groups& order,
               RowRange range, bool streams) {
   visit_float(layout.dtype, [&](auto tag) {
-    sum_rows_as<typename decltype(tag)::type>(layout, operands, order, range, streams);
+    reduce_rows<SumOf, typename decltype(tag)::type>(layout, operands, order, range, streams);
   });
 }
 

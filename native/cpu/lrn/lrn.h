@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/lrn_layout.h"
+#include "common/lrn/layout.h"
 #include "cpu/runtime/isa.h"
 
 namespace pyops::cpu {

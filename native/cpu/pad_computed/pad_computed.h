@@ -2,8 +2,8 @@
 
 // The steps of pad's computed modes. `first` is the start of the first line.
 
-#include "core/extension.h"
-#include "core/statistic.h"
+#include "common/pad_computed/extension.h"
+#include "common/pad_computed/statistic.h"
 #include "cpu/runtime/cursor.h"
 #include "cpu/runtime/isa.h"
 

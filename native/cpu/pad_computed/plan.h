@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/extension.h"
+#include "common/pad_computed/extension.h"
+#include "common/pad_computed/statistic.h"
 #include "core/kernel.h"
-#include "core/statistic.h"
 #include "cpu/pad_computed/sweep.h"
 
 namespace pyops::cpu {

@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "common/pad_computed/statistic.h"
 #include "core/array_layout.h"
-#include "core/statistic.h"
 #include "cpu/remap/remap.h"
 
 namespace pyops::cpu {

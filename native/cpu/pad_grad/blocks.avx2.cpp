@@ -137,7 +137,7 @@ class BlockSums {
   void add_sources(size_t axis, int64_t source, int64_t cells) {
     if (axis == blocks_.outer.size()) return add_source(source * blocks_.padded_cells, cells);
     const FoldedAxis<int64_t>& own = blocks_.outer[axis];
-    for (auto s = own.sources(index_[axis]); s.valid(); s.next()) {
+    for (auto s = own.readers(index_[axis]); s.valid(); s.next()) {
       add_sources(axis + 1, source * own.length + s.position, cells);
     }
   }

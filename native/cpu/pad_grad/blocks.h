@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
+#include "common/pad_grad/layout.h"
 #include "core/array_layout.h"
-#include "core/pad_grad_layout.h"
 #include "cpu/runtime/isa.h"
 
 namespace pyops::cpu {

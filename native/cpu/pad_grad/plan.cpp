@@ -20,6 +20,7 @@ class PadGrad final : public Kernel {
         layout.axes.back().extent < kLeastPadGradRowCells) {
       blocks_ = PadGradBlocks::of(layout);
     }
+    (blocks_ ? kBlocks : kRows).choose();
   }
 
   void run(char* const* operands, const Context&) const override {
@@ -38,10 +39,6 @@ class PadGrad final : public Kernel {
     const auto kernel = PYOPS_ACTIVE_KERNEL(pad_grad_cells);
     parallel_for(layout_.count(), bytes,
                  [&](int64_t begin, int64_t end) { kernel(layout_, dx, grad, begin, end); });
-  }
-
-  void add_names(bool, KernelNames& names) const override {
-    names.push_back(blocks_ ? &kBlocks : &kRows);
   }
 
  private:

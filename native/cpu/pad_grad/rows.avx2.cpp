@@ -1,7 +1,7 @@
 // The gradient of pad. Cells with one source are copied; the others are summed in double precision.
 
 #include "cpu/pad_grad/rows.h"
-#include "core/pad_grad_layout.h"
+#include "common/pad_grad/layout.h"
 #include "cpu/runtime/casts.h"
 
 namespace pyops::cpu::PYOPS_ISA {
@@ -90,7 +90,7 @@ class RowSums {
     }
     const int64_t stride = row_.out_stride;
     for (int64_t column = first; column < last; ++column) {
-      const Sources<int64_t> sources = folded_[outer_].sources(column);
+      const Readers<int64_t> sources = folded_[outer_].readers(column);
       const int64_t place = column * row_.in_stride;
       for_each_line(rows, [=](char* to, const char* from) {
         double sum = -0.0;
@@ -122,7 +122,7 @@ class RowSums {
   __attribute__((noinline)) void add_rows(double* sums, const char* from, int axis, int64_t first,
                                           int64_t last) const {
     if (axis == outer_) return add_row(sums, from, first, last);
-    for (auto s = folded_[axis].sources(index_[axis]); s.valid(); s.next()) {
+    for (auto s = folded_[axis].readers(index_[axis]); s.valid(); s.next()) {
       add_rows(sums, from + s.position * axes_[axis].out_stride, axis + 1, first, last);
     }
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/pad_grad_layout.h"
+#include "common/pad_grad/layout.h"
 #include "cpu/runtime/isa.h"
 
 namespace pyops::cpu {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/batch_layout.h"
+#include "common/remap/batch_layout.h"
 #include "core/kernel.h"
 #include "cpu/runtime/isa.h"
 

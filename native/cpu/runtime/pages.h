@@ -7,19 +7,13 @@
 
 namespace pyops::cpu {
 
-// Gives a hint about the whole pages in some memory.
-inline void advise(void* start, int64_t bytes, int advice) {
+// For memory that is about to be written for the first time.
+inline void advise_huge_pages(void* start, int64_t bytes) {
   const auto page = static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
   const uintptr_t first = (reinterpret_cast<uintptr_t>(start) + page - 1) / page * page;
   const uintptr_t last = (reinterpret_cast<uintptr_t>(start) + bytes) / page * page;
-  if (first < last) madvise(reinterpret_cast<void*>(first), last - first, advice);
+  if (first < last) madvise(reinterpret_cast<void*>(first), last - first, MADV_HUGEPAGE);
 }
-
-// For memory that is about to be written for the first time.
-inline void advise_huge_pages(void* start, int64_t bytes) { advise(start, bytes, MADV_HUGEPAGE); }
-
-// The system may take the pages back if it runs short, until they are written again.
-inline void advise_unneeded(void* start, int64_t bytes) { advise(start, bytes, MADV_FREE); }
 
 // Whether the page that holds an address is in memory. If the system will not say, it counts as so.
 inline bool is_resident(const void* address) {

@@ -31,6 +31,8 @@ int parse_count(const char* text) {
   return (*end == '\0' || *end == ',') && count >= 1 && count <= kMaxThreads ? count : 0;
 }
 
+std::atomic<bool> is_worker_process{false};
+
 int default_thread_count() {
   if (const char* text = std::getenv("PYOPS_NUM_THREADS"); text != nullptr && *text != '\0') {
     if (const int count = parse_count(text)) return count;
@@ -39,6 +41,7 @@ int default_thread_count() {
   if (const char* text = std::getenv("OMP_NUM_THREADS")) {
     if (const int count = parse_count(text)) return count;
   }
+  if (is_worker_process) return 1;
   int cores = process_cores().size();
   if (cores == 0) cores = std::thread::hardware_concurrency();
   return std::clamp(cores, 1, quota_in_cores().value_or(kMaxThreads));
@@ -214,6 +217,8 @@ int thread_count() {
   if (default_count == 0) default_count = default_thread_count();
   return default_count;
 }
+
+void note_worker_process() { is_worker_process = true, default_count = 0; }
 
 void set_thread_count(int count) {
   if (count < 1 || count > kMaxThreads) {

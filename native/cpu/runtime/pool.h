@@ -12,6 +12,9 @@ namespace pyops::cpu {
 int thread_count();
 void set_thread_count(int count);
 
+// In a process that is one of many workers, the default is one thread and not the cores.
+void note_worker_process();
+
 // Tests set this, so that small arrays too are shared among threads and streamed.
 inline std::atomic<bool> pretend_large{false};
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/where_grad_layout.h"
+#include "common/where_grad/layout.h"
 #include "cpu/runtime/isa.h"
 
 namespace pyops::cpu {

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <optional>
 
-#include "core/functors.h"
+#include "common/elementwise/functors.h"
 #include "cuda/elementwise/kernels.cuh"
 #include "cuda/elementwise/plan.h"
 #include "cuda/elementwise/tuning.h"
@@ -181,18 +181,15 @@ class ElementwiseLauncher final : public Kernel {
   ElementwiseLauncher(const ElementwiseLayout& layout, const Kernels& kernels)
       : layout_(layout), kernels_(kernels) {
     if (axis_to_halve(layout.axes) < 0) whole_.emplace(layout, layout.axes, kernels);
+    Axes axes = layout_.axes;
+    for (int a; (a = axis_to_halve(axes)) >= 0;) axes[a].extent /= 2;
+    Piece(layout_, axes, kernels_).name().choose();
   }
 
   void run(char* const* operands, const Context& context) const override {
     const DeviceScope scope(context.device);
     whole_ ? whole_->run(operands, context.stream)
            : run_in_pieces(layout_.axes, operands, context.stream);
-  }
-
-  void add_names(bool, KernelNames& names) const override {
-    Axes axes = layout_.axes;
-    for (int a; (a = axis_to_halve(axes)) >= 0;) axes[a].extent /= 2;
-    names.push_back(&Piece(layout_, axes, kernels_).name());
   }
 
  private:

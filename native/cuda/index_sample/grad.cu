@@ -254,7 +254,7 @@ class ScatterLauncher final : public Kernel {
         args_.slots = Divider<uint32_t>(args_.rows * slots);
       }
       args_.team_shift = shift;
-      name_ = shift > 0 ? &kTeamsName : &kThreadsName;
+      (shift > 0 ? kTeamsName : kThreadsName).choose();
       kernel_ = shift > 0 ? scatter_by_thread<Sum, true> : scatter_by_thread<Sum, false>;
       grid_ = {divide_up(groups << shift, args_.rows * kThreadGroupBlock), kThreadGroupBlock,
                kThreadGroupBlock / kWarpThreads * (kWarpThreads + 1) * args_.rows * bytes};
@@ -275,6 +275,8 @@ class ScatterLauncher final : public Kernel {
     kernel_ = args_.rows > 1 ? scatter_by_warp<Sum, true> : scatter_by_warp<Sum, false>;
     grid_ = {divide_up(groups, args_.rows) * args_.slices, kWarpThreads,
              args_.rows * bytes + kSumsMargin};
+    kWarpsName.choose();
+    if (args_.slices > 1) kSlicesName.choose();
   }
 
   int64_t scratch_size(bool) const override {
@@ -291,15 +293,9 @@ class ScatterLauncher final : public Kernel {
            args);
   }
 
-  void add_names(bool, KernelNames& names) const override {
-    names.push_back(name_);
-    if (args_.slices > 1) names.push_back(&kSlicesName);
-  }
-
  private:
   int64_t cells() const { return args_.scatter.groups * args_.slots.divisor; }
 
-  const KernelName* name_ = &kWarpsName;
   ScatterArgs args_;
   Grid grid_{};
   void (*kernel_)(ScatterArgs);

@@ -163,6 +163,7 @@ class TileLauncher final : public Kernel {
       : layout_(layout), args_{{}, 0, 0, Scatter(layout)} {
     kernel_ = visit_float(layout.dtype,
                           [](auto tag) { return scatter_by_block<typename decltype(tag)::type>; });
+    kName.choose();
   }
 
   // The tiles depend on the device's shared memory.
@@ -202,8 +203,6 @@ class TileLauncher final : public Kernel {
            {layout_.groups() * args.parts.divisor, threads, tags * kTagBytes + bytes + kSumsMargin},
            context.stream, args);
   }
-
-  void add_names(bool, KernelNames& names) const override { names.push_back(&kName); }
 
  private:
   IndexSampleGradLayout layout_;

@@ -4,10 +4,9 @@
 // sorted by slot, stably, and the first of each run sums it.
 
 #include <algorithm>
-#include <cub/device/device_radix_sort.cuh>
 
 #include "cuda/index_sample/grad.cuh"
-#include "cuda/runtime/temporary.h"
+#include "cuda/runtime/groups.h"
 
 namespace pyops::cuda {
 namespace {
@@ -139,6 +138,7 @@ class LongLauncher final : public Kernel {
     args_.blocks_per_group =
         Divider<uint64_t>(std::max<int64_t>(divide_up(layout.picks(), N * threads), 1));
     picks_grid_ = {layout.groups() * static_cast<int64_t>(args_.blocks_per_group.divisor), threads};
+    (atomic_ ? kAtomicsName : kSortName).choose();
   }
 
   // Two lists of keys and two of terms. The blocks' sums go into the spare list of terms.
@@ -171,32 +171,18 @@ class LongLauncher final : public Kernel {
     launch(sum_runs<Key, Sum>, one_each(args.count), stream, args);
   }
 
-  void add_names(bool, KernelNames& names) const override {
-    names.push_back(atomic_ ? &kAtomicsName : &kSortName);
-  }
-
  private:
   using Args = LongArgs<Key, Sum>;
-
-  static Grid one_each(int64_t count) { return {divide_up(count, kBlockThreads), kBlockThreads}; }
 
   int64_t list_cells() const { return divide_up(args_.count, kFan) * kFan; }
 
   void sort(Args& args, const Context& context) const {
-    cub::DoubleBuffer<Key> keys(args.keys, args.keys + list_cells());
-    cub::DoubleBuffer<Sum> terms(args.terms[0], args.terms[0] + list_cells());
-    const int bits = 64 - __builtin_clzll(slot_count_);
-    size_t bytes = 0;
-    const auto run_sort = [&](void* memory) {
-      check(cub::DeviceRadixSort::SortPairs(memory, bytes, keys, terms, args.count, 0, bits,
-                                            static_cast<cudaStream_t>(context.stream)),
-            "sort");
-    };
-    run_sort(nullptr);  // only gives the size, which depends on the device
-    run_sort(TemporaryMemory(bytes, context).data());
-    args.keys = keys.Current();
-    args.terms[0] = terms.Current();
-    args.terms[1] = terms.Alternate();
+    Key* const terms = reinterpret_cast<Key*>(args.terms[0]);  // they are only moved
+    KeyedLists<Key> lists{args.keys, terms, args.keys + list_cells(), terms + list_cells()};
+    lists.sort(args.count, slot_count_, context);
+    args.keys = lists.keys;
+    args.terms[0] = reinterpret_cast<Sum*>(lists.members);
+    args.terms[1] = reinterpret_cast<Sum*>(lists.spare_members);
     args.terms[2] = args.terms[1] + args.count / kFan;
   }
 

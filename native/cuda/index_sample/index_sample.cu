@@ -137,6 +137,7 @@ class SampleLauncher final : public Kernel {
       return sample_direct<typename decltype(tag)::type, Index, kCapacity>;
     });
     if constexpr (kCapacity == 2) stage_if_worthwhile(layout);
+    (staged_ != nullptr ? kStagedName : kDirectName).choose();
   }
 
   void run(char* const* operands, const Context& context) const override {
@@ -153,10 +154,6 @@ class SampleLauncher final : public Kernel {
     const bool stages = staged_ != nullptr && (staged_grid_.shared_bytes <= kSharedBytes ||
                                                staged_grid_.shared_bytes <= most_shared_bytes());
     launch(stages ? staged_ : kernel_, stages ? staged_grid_ : grid_, context.stream, args);
-  }
-
-  void add_names(bool, KernelNames& names) const override {
-    names.push_back(staged_ != nullptr ? &kStagedName : &kDirectName);
   }
 
  private:

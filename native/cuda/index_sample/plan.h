@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/index_sample_layout.h"
+#include "common/index_sample/layout.h"
 #include "core/kernel.h"
 
 namespace pyops::cuda {

@@ -4,11 +4,11 @@
 // a run of them. Blocks of picks that lie within one run are summed first, so no run is long.
 
 #include <algorithm>
-#include <cub/device/device_radix_sort.cuh>
 
+#include "core/reducers.h"
 #include "cuda/index_sample/grad.cuh"
 #include "cuda/index_sample/tuning.h"
-#include "cuda/runtime/temporary.h"
+#include "cuda/runtime/groups.h"
 
 namespace pyops::cuda {
 namespace {
@@ -18,8 +18,6 @@ const KernelName kSortedName{Device::cuda, "index_sample.grad_sorted_rows"};
 const KernelName kAtomicName{Device::cuda, "index_sample.grad_atomic_rows"};
 
 constexpr int N = kUnitsPerThread;
-
-Grid one_each(int64_t count) { return {divide_up(count, kBlockThreads), kBlockThreads}; }
 
 uint64_t stride_bits(const Walk& walk) {
   uint64_t bits = 0;
@@ -115,10 +113,7 @@ __global__ void __launch_bounds__(kBlockThreads)
 }
 
 struct ListArgs {
-  uint32_t* keys;  // a pick's row of dx, or the number of those if it adds nothing
-  uint32_t* order;
-  uint32_t count;
-  uint32_t rows;
+  Groups groups;  // a pick's key is its row of dx
   Divider<uint32_t> group_picks;
   Indices indices;
   DeviceWalk index_rows;
@@ -126,21 +121,17 @@ struct ListArgs {
 
 __global__ void __launch_bounds__(kBlockThreads) list_picks(const __grid_constant__ ListArgs args) {
   const uint32_t pick = blockIdx.x * kBlockThreads + threadIdx.x;
-  if (pick >= args.count) return;
+  if (pick >= args.groups.count) return;
   int64_t slot[1];
   args.indices.load<1>({args.index_rows.offset_of(pick)}, {true}, slot);
   args.indices.resolve<1>({true}, slot);
   const int64_t first = args.group_picks.quotient(pick) * args.indices.rule.extent;
-  args.keys[pick] = slot[0] < 0 ? args.rows : first + slot[0];
-  args.order[pick] = pick;
+  args.groups.lists.keys[pick] = slot[0] < 0 ? args.groups.key_count : first + slot[0];
+  args.groups.lists.members[pick] = pick;
 }
 
 struct SumArgs {
-  const uint32_t* keys;  // sorted, as `order` is
-  const uint32_t* order;
-  uint32_t* starts;  // of each row's run, and the end of the last
-  uint32_t count;
-  uint32_t rows;
+  Groups groups;
   uint32_t levels;               // of blocks, each made of blocks of the last
   uint32_t level;                // the one to sum, from 1; or 0 for dx
   void* blocks[kMostRowLevels];  // a row of sums for each block that lies within one run
@@ -150,45 +141,38 @@ struct SumArgs {
   DeviceWalk grad_rows, dx_rows;
 };
 
-__global__ void __launch_bounds__(kBlockThreads) find_runs(const __grid_constant__ SumArgs args) {
-  const uint32_t row = blockIdx.x * kBlockThreads + threadIdx.x;
-  if (row > args.rows) return;
-  uint32_t low = 0;
-  for (uint32_t high = args.count; low < high;) {
-    const uint32_t middle = (low + high) / 2;
-    __ldg(args.keys + middle) < row ? low = middle + 1 : high = middle;
-  }
-  args.starts[row] = low;
-}
-
 __host__ __device__ constexpr uint32_t block_picks(uint32_t level) {
   return 1u << kRowBlockBits * level;
 }
 
 // A thread per pack of V cells, in a row of dx or of a level's blocks.
-template <class T, int V>
-__global__ void __launch_bounds__(kBlockThreads) sum_rows(const __grid_constant__ SumArgs args) {
+template <class Reducer, class T, int V>
+__global__ void __launch_bounds__(kBlockThreads) reduce_rows(const __grid_constant__ SumArgs args) {
   using Sum = Computed<T>;
   uint64_t row = uint64_t{blockIdx.x} * kBlockThreads + threadIdx.x;
   const uint64_t pack = args.row_packs.split(row);
+  const Groups& groups = args.groups;
   uint32_t at, end;
   if (args.level == 0) {
-    if (row >= args.rows) return;
-    at = __ldg(args.starts + row), end = __ldg(args.starts + row + 1);
+    if (row >= groups.key_count) return;
+    at = __ldg(groups.starts + row), end = __ldg(groups.starts + row + 1);
   } else {
-    if (row >= args.count / block_picks(args.level)) return;
+    if (row >= groups.count / block_picks(args.level)) return;
     at = row * block_picks(args.level), end = at + block_picks(args.level);
-    const uint32_t key = __ldg(args.keys + at);
-    if (key == args.rows || key != __ldg(args.keys + end - 1)) return;
+    const uint32_t key = __ldg(groups.lists.keys + at);
+    if (key == groups.key_count || key != __ldg(groups.lists.keys + end - 1)) return;
   }
   const auto block = [&](uint32_t level, uint64_t number) -> Pack<Sum, V>& {
     return static_cast<Pack<Sum, V>*>(
         args.blocks[level - 1])[number * args.row_packs.divisor + pack];
   };
-  Sum sums[V] = {};
+  Sum sums[V];
+#pragma unroll
+  for (int k = 0; k < V; ++k) sums[k] = Reducer::template identity<Sum>();
   const auto add = [&](const auto& terms) {
 #pragma unroll
-    for (int k = 0; k < V; ++k) sums[k] += number_cast<Sum>(terms.cells[k]);
+    for (int k = 0; k < V; ++k)
+      sums[k] = Reducer::combine(sums[k], number_cast<Sum>(terms.cells[k]));
   };
   const uint32_t levels = args.level == 0 ? args.levels : args.level - 1;
   while (at < end) {
@@ -205,7 +189,7 @@ __global__ void __launch_bounds__(kBlockThreads) sum_rows(const __grid_constant_
     int64_t offset[N];
     Pack<T, V> terms[N];
 #pragma unroll
-    for (int j = 0; j < N; ++j) pick[j] = load_if(j < count, args.order + at + j);
+    for (int j = 0; j < N; ++j) pick[j] = load_if(j < count, groups.lists.members + at + j);
     args.grad_rows.locate(pick, offset);
 #pragma unroll
     for (int j = 0; j < N; ++j) {
@@ -232,8 +216,8 @@ class SortedRows final : public Kernel {
         row_cells_(layout.row_cells),
         bits_(stride_bits(layout.dx.all) | stride_bits(layout.grad.all) |
               row_cells_ * dtype_.size) {
-    list_.count = sum_.count = layout.grad.all.count;
-    list_.rows = sum_.rows = layout.dx.all.count;
+    picks_ = layout.grad.all.count;
+    rows_ = layout.dx.all.count;
     list_.group_picks = Divider<uint32_t>(layout.picks());
     list_.indices.rule = layout.rule;
     list_.index_rows = DeviceWalk(layout.index.all);
@@ -243,73 +227,53 @@ class SortedRows final : public Kernel {
            layout.picks() >= kLeastRowBlocks * block_picks(sum_.levels + 1)) {
       ++sum_.levels;
     }
+    kSortedName.choose();
   }
 
-  // Two lists of keys and two of picks, the runs' starts, and the blocks.
+  // The groups, and then the blocks.
   int64_t scratch_size(bool) const override {
-    int64_t bytes = 4 * list_bytes(sum_.count) + list_bytes(sum_.rows + 1);
+    int64_t bytes = Groups::scratch_size(picks_, rows_);
     for (uint32_t level = 1; level <= sum_.levels; ++level) bytes += level_bytes(level);
     return bytes;
   }
 
   void run(char* const* operands, const Context& context) const override {
     const auto stream = static_cast<cudaStream_t>(context.stream);
-    char* next = static_cast<char*>(context.scratch);
-    const auto take = [&](int64_t bytes) {
-      return reinterpret_cast<uint32_t*>(std::exchange(next, next + bytes));
-    };
-    const int64_t bytes = list_bytes(sum_.count);
     ListArgs list = list_;
-    list.keys = take(bytes);
-    list.order = take(bytes);
+    list.groups = Groups(context.scratch, picks_, rows_);
     list.indices.data = operands[2];
     list.indices.bad = reinterpret_cast<int*>(operands[kBadFlagOperand]);
-    launch(list_picks, one_each(list.count), stream, list);
+    launch(list_picks, one_each(picks_), stream, list);
+    list.groups.sort(context);
 
-    cub::DoubleBuffer<uint32_t> keys(list.keys, take(bytes)), order(list.order, take(bytes));
-    size_t sort_bytes = 0;
-    const auto sort = [&](void* memory) {
-      check(cub::DeviceRadixSort::SortPairs(memory, sort_bytes, keys, order, list.count, 0,
-                                            32 - __builtin_clz(list.rows), stream),
-            "sort");
-    };
-    sort(nullptr);  // only gives the size, which depends on the device
-    sort(TemporaryMemory(sort_bytes, context).data());
-
+    char* next = static_cast<char*>(context.scratch) + Groups::scratch_size(picks_, rows_);
     SumArgs sum = sum_;
-    sum.keys = keys.Current();
-    sum.order = order.Current();
-    sum.starts = take(list_bytes(sum.rows + 1));
+    sum.groups = list.groups;
     sum.dx = operands[0];
     sum.grad = operands[1];
-    launch(find_runs, one_each(sum.rows + 1), stream, sum);
     const bool is_wide = unit_of(bits_ | misalignment(sum.dx, sizeof(uint4)) |
                                  misalignment(sum.grad, sizeof(uint4))) == sizeof(uint4);
     const int64_t packs = is_wide ? row_cells_ * dtype_.size / sizeof(uint4) : row_cells_;
     sum.row_packs = Divider<uint64_t>(packs);
     const auto kernel = visit_float(dtype_, [&](auto tag) {
       using T = typename decltype(tag)::type;
-      return is_wide ? sum_rows<T, kUnitsPerVector<T>> : sum_rows<T, 1>;
+      return is_wide ? reduce_rows<SumOf, T, kUnitsPerVector<T>> : reduce_rows<SumOf, T, 1>;
     });
     for (sum.level = 1; sum.level <= sum.levels; ++sum.level) {
-      sum.blocks[sum.level - 1] = take(level_bytes(sum.level));
-      launch(kernel, one_each(sum.count / block_picks(sum.level) * packs), stream, sum);
+      sum.blocks[sum.level - 1] = std::exchange(next, next + level_bytes(sum.level));
+      launch(kernel, one_each(picks_ / block_picks(sum.level) * packs), stream, sum);
     }
     sum.level = 0;
-    launch(kernel, one_each(sum.rows * packs), stream, sum);
+    launch(kernel, one_each(rows_ * packs), stream, sum);
   }
 
-  void add_names(bool, KernelNames& names) const override { names.push_back(&kSortedName); }
-
  private:
-  static int64_t list_bytes(int64_t count) { return rounded_up(count * 4, 256); }
-
   int64_t level_bytes(uint32_t level) const {
-    return rounded_up(sum_.count / block_picks(level) * row_cells_ * dtype_.sum_size(), 256);
+    return rounded_up(picks_ / block_picks(level) * row_cells_ * dtype_.sum_size(), 256);
   }
 
   DType dtype_;
-  int64_t row_cells_;
+  int64_t picks_, rows_, row_cells_;
   uint64_t bits_;
   ListArgs list_{};
   SumArgs sum_{};

@@ -112,6 +112,7 @@ class AnyLauncher final : public Kernel {
       args_.walks[k] = DeviceWalk(layout.pixels.operands[k % layout.operand_count()].walk);
     }
     blocks_ = divide_up(args_.pixels, kBlockThreads / tile) * divide_up(layout.channels, tile);
+    kName.choose();
   }
 
   void run(char* const* operands, const Context& context) const override {
@@ -121,8 +122,6 @@ class AnyLauncher final : public Kernel {
     std::copy_n(operands, kOperands, args.operands);
     launch(lrn_any<T>, {blocks_, kBlockThreads}, context.stream, args);
   }
-
-  void add_names(bool, KernelNames& names) const override { names.push_back(&kName); }
 
  private:
   AnyArgs<Computed<T>> args_{};

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "common/lrn/layout.h"
 #include "core/kernel.h"
-#include "core/lrn_layout.h"
 
 namespace pyops::cuda {
 

@@ -204,6 +204,7 @@ class RowsLauncher final : public Kernel {
     args_.math = LrnMath<Computed<T>>(layout);
     kernel_ =
         layout.channels % N == 0 ? choose<false>(layout.backward) : choose<true>(layout.backward);
+    kName.choose();
   }
 
   void run(char* const* operands, const Context& context) const override {
@@ -213,8 +214,6 @@ class RowsLauncher final : public Kernel {
     const int64_t block_cells = kBlockThreads / kWarpThreads * kWindowRounds<T> * args.round_cells;
     launch(kernel_, {divide_up(args.count, block_cells), kBlockThreads}, context.stream, args);
   }
-
-  void add_names(bool, KernelNames& names) const override { names.push_back(&kName); }
 
  private:
   using Args = RowArgs<Computed<T>>;

@@ -348,17 +348,15 @@ template <class T>
 class StripsLauncher final : public Kernel {
  public:
   explicit StripsLauncher(const LrnLayout& layout)
-      : single_(layout), packed_(layout), has_packs_(lies_in_packs(layout, kPack * sizeof(T))) {}
+      : single_(layout), packed_(layout), has_packs_(lies_in_packs(layout, kPack * sizeof(T))) {
+    (single_.walks() ? kWalksName : kStripsName).choose();
+  }
 
   void run(char* const* operands, const Context& context) const override {
     const DeviceScope scope(context.device);
     const auto aligned = [](const char* at) { return misalignment(at, kPack * sizeof(T)) == 0; };
     const bool packed = has_packs_ && std::all_of(operands, operands + kOperands, aligned);
     packed ? packed_.launch(operands, context.stream) : single_.launch(operands, context.stream);
-  }
-
-  void add_names(bool, KernelNames& names) const override {
-    names.push_back(single_.walks() ? &kWalksName : &kStripsName);
   }
 
  private:

@@ -63,6 +63,7 @@ class ExtensionLauncher final : public Kernel {
     args_.side_by_side = lie_side_by_side(lines, extension.sides[0].step);
     args_.inner = Divider<uint64_t>(args_.side_by_side ? lines.count : cells);
     args_.lines = DeviceWalk(lines);
+    kName.choose();
   }
 
   int64_t scratch_size(bool) const override {
@@ -86,8 +87,6 @@ class ExtensionLauncher final : public Kernel {
     }
     start(extend, args_.count);
   }
-
-  void add_names(bool, KernelNames& names) const override { names.push_back(&kName); }
 
  private:
   ExtensionArgs args_{};

@@ -116,6 +116,7 @@ class MedianLauncher final : public Kernel {
     args_.lines = DeviceWalk(lines);
     visit_order(statistic.dtype,
                 [&](auto tag) { kernel_ = find_medians<typename decltype(tag)::type>; });
+    kName.choose();
   }
 
   void run(char* const* operands, const Context& context) const override {
@@ -130,8 +131,6 @@ class MedianLauncher final : public Kernel {
     launch(kernel_, {divide_up(args.line_count, args.teams.per_block), threads}, context.stream,
            args);
   }
-
-  void add_names(bool, KernelNames& names) const override { names.push_back(&kName); }
 
  private:
   MedianArgs args_{};

@@ -2,9 +2,9 @@
 
 // The steps of pad's computed modes. Their one operand is the start of the first line.
 
-#include "core/extension.h"
+#include "common/pad_computed/extension.h"
+#include "common/pad_computed/statistic.h"
 #include "core/kernel.h"
-#include "core/statistic.h"
 
 namespace pyops::cuda {
 

@@ -93,6 +93,7 @@ class StatisticLauncher final : public Kernel {
       kernel_ = reduce_lines<Reducer>;
       if (args_.slices > 1) scratch_ = args_.slices * lines.count * sizeof(typename Reducer::State);
     });
+    kName.choose();
   }
 
   int64_t scratch_size(bool) const override { return scratch_; }
@@ -108,8 +109,6 @@ class StatisticLauncher final : public Kernel {
     args.reads_partial = true;
     launch(kernel_, {tiles_, kBlockThreads}, context.stream, args);
   }
-
-  void add_names(bool, KernelNames& names) const override { names.push_back(&kName); }
 
  private:
   StatisticArgs args_{};

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/extension.h"
+#include "common/pad_computed/extension.h"
 #include "cuda/runtime/walk.cuh"
 
 namespace pyops::cuda {

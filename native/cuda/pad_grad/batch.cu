@@ -39,25 +39,25 @@ __global__ void __launch_bounds__(kBlockThreads, 4)
   if (thread >= args.threads) return;
   uint32_t rest = thread;
   uint32_t origin = args.cell.split(rest);
-  Sources<uint32_t> along[kMostAxes];
+  Readers<uint32_t> along[kMostAxes];
 #pragma unroll
   for (int k = 0; k < kMostAxes; ++k) {
     const OuterAxes::Step& axis = args.axes[k];
-    along[k] = k < args.rank ? axis.folded.sources(axis.extent.split(rest))
-                             : Sources<uint32_t>{0, 1, 2, 1};
+    along[k] = k < args.rank ? axis.folded.readers(axis.extent.split(rest))
+                             : Readers<uint32_t>{0, 1, 2, 1};
   }
   origin += rest * args.item_stride;
 
   Computed<T> sums[N] = {};
-  Sources<uint32_t> plane = along[2];
+  Readers<uint32_t> plane = along[2];
 #pragma unroll 1
   do {
-    Sources<uint32_t> row = along[1];
+    Readers<uint32_t> row = along[1];
 #pragma unroll 1
     do {
       const uint32_t start =
           origin + plane.position * args.axes[2].stride + row.position * args.axes[1].stride;
-      Sources<uint32_t> column = along[0];
+      Readers<uint32_t> column = along[0];
 #pragma unroll 1
       do {
         const T* const source =

@@ -59,7 +59,7 @@ __device__ __forceinline__ void sum_ends(const Pass& pass, uint32_t slabs, const
     uint32_t slab = k < count ? k : k - count;
     const uint32_t lane = pass.inner.split(slab);
     const From* const cells = from + slab * pass.in_slab + lane;
-    const Sources<uint32_t> s = pass.axis.sources(index);
+    const Readers<uint32_t> s = pass.axis.readers(index);
     Computed<To> sum = 0;
 #pragma unroll 4
     for (uint32_t at = s.position; at < s.end; ++at)
@@ -91,7 +91,7 @@ __device__ __forceinline__ void fold_axis(const Pass& pass, uint32_t blocks, con
       cells[j] = from + (wanted[j] ? slab * pass.in_slab + lane + j * in_hop : 0);
       sums[j] = 0;
     }
-    Sources<uint32_t> s = pass.axis.sources(index);
+    Readers<uint32_t> s = pass.axis.readers(index);
 #pragma unroll 1
     do {
 #pragma unroll

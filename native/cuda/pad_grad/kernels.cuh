@@ -91,8 +91,8 @@ struct OuterAxes {
     if constexpr (K == kMost) {
       add(offset);
     } else {
-      Sources<uint32_t> sources{0, 1, 2, 1};
-      if (K < rank) sources = steps[K].folded.sources(steps[K].extent.split(row));
+      Readers<uint32_t> sources{0, 1, 2, 1};
+      if (K < rank) sources = steps[K].folded.readers(steps[K].extent.split(row));
 #pragma unroll 1
       for (; sources.valid(); sources.next()) {
         for_sources<K + 1>(row, add, offset + sources.position * steps[K].stride);

@@ -37,8 +37,8 @@ __global__ void __launch_bounds__(kBlockThreads)
   if (rest >= args.count) return;
   // The axes on which the cell has several sources.
   struct Open {
-    Sources<int64_t> first;
-    Sources<int64_t> now;
+    Readers<int64_t> first;
+    Readers<int64_t> now;
     int64_t stride;
   } open[kMaxAxes];
   int open_count = 0;
@@ -52,7 +52,7 @@ __global__ void __launch_bounds__(kBlockThreads)
     if (step.folded.is_plain(index)) {
       grad += (step.folded.before + index) * step.grad_stride;
     } else {
-      const Sources<int64_t> sources = step.folded.sources(index);
+      const Readers<int64_t> sources = step.folded.readers(index);
       open[open_count++] = {sources, sources, step.grad_stride};
     }
   }
@@ -120,6 +120,8 @@ class PadGradLauncher final : public Kernel {
     }
     kernel_ = visit_float(layout.dtype,
                           [](auto tag) { return pad_grad_cells<typename decltype(tag)::type>; });
+
+    if (!in_tiles_ && !rows_) kName.choose();
   }
 
   void run(char* const* given, const Context& context) const override {
@@ -136,11 +138,6 @@ class PadGradLauncher final : public Kernel {
     args.dx = operands[0];
     args.grad = operands[1];
     launch(kernel_, {divide_up(args.count, kBlockThreads), kBlockThreads}, context.stream, args);
-  }
-
-  void add_names(bool, KernelNames& names) const override {
-    const KernelPointer& tuned = in_tiles_ ? in_tiles_ : rows_;
-    tuned ? tuned->add_names(false, names) : names.push_back(&kName);
   }
 
  private:

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "common/pad_grad/layout.h"
 #include "core/kernel.h"
-#include "core/pad_grad_layout.h"
 
 namespace pyops::cuda {
 

@@ -84,7 +84,7 @@ struct Sums {
 #pragma unroll 1
     for (int low = index * cell - column; (low < V) & (index < line.extent); low += cell, ++index) {
 #pragma unroll 1
-      for (Sources<int> s = line.sources(index); s.valid(); s.next()) {
+      for (Readers<int> s = line.readers(index); s.valid(); s.next()) {
         if (s.position != line.before + index)
           add_run<1>(row + (s.position * cell - low), low, low + cell);
       }
@@ -202,7 +202,7 @@ __global__ void __launch_bounds__(kBlockThreads)
   __shared__ double warp_sums[kBlockThreads / kWarpThreads];
   const uint32_t row = blockIdx.x / 2;
   const uint32_t column = blockIdx.x % 2 * (args.width.divisor - 1);
-  const Sources<int> along = args.wide.sources(column);
+  const Readers<int> along = args.wide.readers(column);
   double sum = 0;
   args.outer.for_sources(row, [&](uint32_t offset) {
     const T* const source = reinterpret_cast<const T*>(args.grad) + offset;
@@ -237,8 +237,7 @@ RowArgs::Pad row_pad(const Axis& row, int64_t position, int64_t width) {
 
 class RowsLauncher final : public Kernel {
  public:
-  RowsLauncher(const PadGradLayout& layout, bool has_cells)
-      : name_(has_cells ? &kLinesName : &kRowsName) {
+  RowsLauncher(const PadGradLayout& layout, bool has_cells) {
     const int outer = layout.axes.size() - 1 - has_cells;
     const Axis& row = layout.axes[outer];
     const int64_t cell = has_cells ? layout.axes.back().extent : 1;
@@ -256,6 +255,8 @@ class RowsLauncher final : public Kernel {
       kernel_ = has_cells ? pad_grad_rows<T, true> : pad_grad_rows<T, false>;
       if (!has_cells && has_long_ends(row)) ends_ = pad_grad_ends<T>;
     });
+    (has_cells ? kLinesName : kRowsName).choose();
+    if (ends_ != nullptr) kEndsName.choose();
   }
 
   void run(char* const* operands, const Context& context) const override {
@@ -267,14 +268,9 @@ class RowsLauncher final : public Kernel {
     launch(ends_, {args.count / args.width.divisor * 2, kBlockThreads}, context.stream, args);
   }
 
-  void add_names(bool, KernelNames& names) const override {
-    names.push_back(name_);
-    if (ends_ != nullptr) names.push_back(&kEndsName);
-  }
-
  private:
   void describe_pads(const Axis& row) {
-    args_.slope = row.mode == Mode::edge ? 0 : row.mode == Mode::wrap ? 1 : -1;
+    args_.slope = row.map().beyond().slope;
     const bool is_wide =
         row.mode == Mode::edge ? has_long_ends(row) : std::max(row.before, row.after) >= row.extent;
     if (is_wide) args_.wide = FoldedAxis<int>(row);
@@ -282,7 +278,6 @@ class RowsLauncher final : public Kernel {
     args_.pads[1] = row_pad(row, row.before + row.extent, is_wide ? 0 : row.after);
   }
 
-  const KernelName* name_;
   RowArgs args_{};
   int64_t blocks_;
   void (*kernel_)(RowArgs);

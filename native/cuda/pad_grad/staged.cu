@@ -94,7 +94,7 @@ __global__ void __launch_bounds__(kBlockThreads)
     }
     uint32_t index = column;
     const uint32_t part = args.cell.split(index);
-    const Sources<uint32_t> along = args.line.sources(index);
+    const Readers<uint32_t> along = args.line.readers(index);
     Computed<T> sum = 0;
     const uint32_t start = starts[row];
     const uint32_t other = others[row];

@@ -59,7 +59,7 @@ __device__ __forceinline__ void sum_ends(const SumArgs& args, F* lines, uint32_t
     row -= row < count ? 0 : count;
     const uint32_t part = args.chunk.split(row);
     F* const line = lines + row * args.grad_width + part;
-    const Sources<uint32_t> along = args.line.sources(index);
+    const Readers<uint32_t> along = args.line.readers(index);
     F sum = 0;
 #pragma unroll 4
     for (uint32_t at = along.position + lane; at < (wanted ? along.end : 0); at += lanes)
@@ -127,7 +127,7 @@ __global__ void __launch_bounds__(kBlockThreads, 4)
     const uint32_t plane = first / 2;
     const uint32_t index = first % 2 * (above.folded.extent - 1);
     first = plane * above.folded.extent + index;
-    const Sources<uint32_t> along = above.folded.sources(index);
+    const Readers<uint32_t> along = above.folded.readers(index);
     const uint32_t parts = min(args.tile_rows, along.end - along.position);
     sum_lines(args, grad, lines, parts, [&](uint32_t part, auto add) {
       args.outer.for_sources<1>(plane, [&](uint32_t offset) {
@@ -163,7 +163,7 @@ __global__ void __launch_bounds__(kBlockThreads, 4)
     uint32_t index = args.width.split(row);
     const uint32_t part = args.chunk.split(index);
     if (start + part < own_start) continue;
-    Sources<uint32_t> along = args.line.sources(index);
+    Readers<uint32_t> along = args.line.readers(index);
     if (args.long_ends) along = {args.line.before + index, 1, 2, args.line.before + index + 1};
     along = {along.position * chunk, along.step * chunk, along.two_steps * chunk,
              along.end * chunk};

@@ -27,7 +27,7 @@ struct AxisMap {
   Index extent = 1;
   Index before = 0;
   Index stride = 0;
-  // Input index i reads low + slope * i before the start, and high + slope * i after the end.
+  // As IndexMap::Beyond has them.
   Index low = 0;
   Index high = 0;
   Index slope = 0;
@@ -47,17 +47,8 @@ struct AxisMap {
         stride(axis.in_stride / unit),
         fill_mask(axis.fills() ? kNoSource<Index> : 0),
         padded(axis.padded()) {
-    if (axis.mode == Mode::edge) {
-      high = extent - 1;
-    } else if (axis.mode == Mode::wrap) {
-      low = extent;
-      high = -extent;
-      slope = 1;
-    } else if (axis.mode != Mode::constant) {
-      low = axis.mirror() - axis.period();
-      high = axis.mirror();
-      slope = -Index{1};
-    }
+    const auto beyond = axis.map().beyond();
+    low = beyond.low, high = beyond.high, slope = beyond.slope;
     periodic = axis.period() > 0 && std::max(axis.before, axis.after) >= axis.extent;
     if (periodic) {
       period = Divider<Index>(axis.period());

@@ -48,9 +48,8 @@ class Remap final : public Kernel {
   explicit Remap(const RemapLayout& elements)
       : elements_(elements), units_(in_units(elements, kVectorBytes)), fills_(elements.fills()) {
     kernel_ = choose_kernel(units_);
+    kernel_->name().choose();
   }
-
-  void add_names(bool, KernelNames& names) const override { names.push_back(&kernel_->name()); }
 
   void run(char* const* operands, const Context& context) const override {
     const DeviceScope scope(context.device);

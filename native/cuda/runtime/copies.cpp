@@ -28,6 +28,11 @@ void upload(char* to, const char* from, int64_t bytes, const Context& context) {
   check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, stream), "copy");
 }
 
+bool is_captured(const Context& context) {
+  const DeviceScope scope(context.device);
+  return is_capturing(static_cast<cudaStream_t>(context.stream));
+}
+
 void copy_and_wait(void* to, const void* from, int64_t bytes, const Context& context) {
   const DeviceScope scope(context.device);
   const auto stream = static_cast<cudaStream_t>(context.stream);

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "core/status.h"
+#include "core/arithmetic.h"
 #include "cuda/runtime/devices.h"
 #include "cuda/runtime/tuning.h"
 
@@ -62,6 +62,9 @@ struct Grid {
   int threads;
   int64_t shared_bytes = 0;
 };
+
+// A thread for each of so many items.
+inline Grid one_each(int64_t count) { return {divide_up(count, kBlockThreads), kBlockThreads}; }
 
 // Every kernel takes one struct, by value, and a one-dimensional grid.
 template <class Args>

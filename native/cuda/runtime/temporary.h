@@ -14,6 +14,8 @@ void free_temporary(char* data, const Context& context) noexcept;
 void upload(char* to, const char* from, int64_t bytes, const Context& context);
 void copy_and_wait(void* to, const void* from, int64_t bytes, const Context& context);
 
+bool is_captured(const Context& context);
+
 // Device memory for the work that is queued while this lives.
 class TemporaryMemory {
  public:

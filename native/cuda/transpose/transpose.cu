@@ -60,14 +60,14 @@ DeviceWalk device_walk(const CopyLayout& layout, int64_t CopyAxis::* stride) {
 class Copy final : public Kernel {
  public:
   explicit Copy(const CopyLayout& layout) : layout_(layout) {
-    if (!TilePlan::suits(layout)) return;
+    if (!TilePlan::suits(layout)) {
+      kCellsName.choose();
+      return;
+    }
     tiles_.emplace(layout);
     kernel_ = visit_tile_thread(layout.from, layout.to,
                                 [](auto tag) { return &copy_tiles<typename decltype(tag)::type>; });
-  }
-
-  void add_names(bool, KernelNames& names) const override {
-    names.push_back(tiles_ ? &kTilesName : &kCellsName);
+    kTilesName.choose();
   }
 
   void run(char* const* operands, const Context& context) const override {

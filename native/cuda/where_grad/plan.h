@@ -1,7 +1,7 @@
 #pragma once
 
+#include "common/where_grad/layout.h"
 #include "core/kernel.h"
-#include "core/where_grad_layout.h"
 
 namespace pyops::cuda {
 

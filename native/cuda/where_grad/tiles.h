@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "core/where_grad_layout.h"
+#include "common/where_grad/layout.h"
 
 namespace pyops::cuda {
 

@@ -341,6 +341,8 @@ class WhereGradLauncher final : public Kernel {
       fold_ = fold<typename decltype(tag)::type>;
       add_slices_ = add_slices<typename decltype(tag)::type>;
     });
+    kTilesName.choose();
+    if (finish_.slices > 1) kSlicesName.choose();
   }
 
   int64_t scratch_size(bool) const override {
@@ -363,11 +365,6 @@ class WhereGradLauncher final : public Kernel {
     finish.partial = static_cast<double*>(context.scratch);
     launch(add_slices_, {divide_up(finish.cells * kWarpThreads, kBlockThreads), kBlockThreads},
            context.stream, finish);
-  }
-
-  void add_names(bool, KernelNames& names) const override {
-    names.push_back(&kTilesName);
-    if (finish_.slices > 1) names.push_back(&kSlicesName);
   }
 
  private:

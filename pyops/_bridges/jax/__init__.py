@@ -10,14 +10,14 @@ from pyops._arrays.jax_arrays import JAX_ARRAYS
 from pyops._arrays.kind import Memory
 from pyops._bridges.jax import transformations as transformations
 from pyops._bridges.jax.calls import apply, in_program
-from pyops._bridges.jax.shortcuts import shortcut
-from pyops._core.call import Bridge, Call, Run
-from pyops._core.launch import Launch
+from pyops._bridges.jax.eager import as_program
+from pyops._core.call import Bridge, Call, Prepared
+from pyops._core.invoke import launcher
 from pyops._core.operands import Operand, describe, leader
 from pyops._native.layout import Layout
 from pyops._native.plan import CPU
 from pyops._native.streams import DEFAULT_STREAM, StreamRef
-from pyops._ops.flip import flip
+from pyops._ops.sequences.flip import flip
 
 
 def _taken_over(array: object) -> jax.Array:
@@ -78,32 +78,34 @@ class Eager(Bridge):
             return JAX_ARRAYS.located(value, name)
         return describe(value, name, stream)
 
-    def run(self, call: Call) -> object:
-        outs = call.outs()
+    def prepare(self, call: Call) -> Prepared:
         is_ours = call.lead.kind is JAX_ARRAYS
-        if is_ours and all(each is None for each in outs):
-            return _applied(call)
+        if is_ours and all(each is None for each in call.outs()):
+            run = as_program(call) if call.out is None and call.stream is None else None
+            return Prepared(run, True) if run else Prepared(lambda operands, out: _applied(call))
 
         # The results are another library's, so JAX's arrays are only read, where they lie.
-        inputs = [
+        call.inputs = [
             each and Operand(each.name, each.value, self._borrowed(each, call.stream), each.place)
             for each in call.inputs
         ]
-        lead = (
-            leader([e for e in inputs if e and e.name == call.lead.name]) if is_ours else call.lead
-        )
-        found = Launch(Call(call.primitive, inputs, lead, call.out, call.stream)).run()
-        results = found if isinstance(found, tuple) else (found,)
-        return call.arranged(
-            [
-                _taken_over(result) if is_ours and out is None and result is not None else result
-                for result, out in zip(results, outs, strict=True)
-            ]
-        )
+        if is_ours:
+            call.lead = leader([e for e in call.inputs if e and e.name == call.lead.name])
+        launch = launcher(call).run
 
-    def shortcut(self, call: Call) -> Run | None:
-        is_plain = call.lead.kind is JAX_ARRAYS and call.out is None and call.stream is None
-        return shortcut(call) if is_plain else None
+        def run_outside(operands: Sequence[object], out: object) -> object:
+            found = launch(operands, out)
+            pairs = zip(found if isinstance(found, tuple) else (found,), call.outs(), strict=True)
+            return call.arranged(
+                [
+                    _taken_over(result)
+                    if is_ours and given is None and result is not None
+                    else result
+                    for result, given in pairs
+                ]
+            )
+
+        return Prepared(run_outside)
 
     def _borrowed(self, operand: Operand, stream: StreamRef | None) -> Memory | None:
         is_jax = isinstance(operand.value, jax.Array)

@@ -12,8 +12,8 @@ from pyops._arrays.kinds import kind_of
 from pyops._bridges.jax.conversions import exactly
 from pyops._bridges.jax.equation import OPERATOR
 from pyops._bridges.jax.operation import ARRAY, Constant, Operation
-from pyops._core.launch import host_cells
 from pyops._core.operands import WEAK_TYPES, Operand, describe
+from pyops._core.passing import host_cells
 from pyops._core.primitive import Primitive
 from pyops._core.scalars import encode_scalar
 from pyops._core.spec import Spec
@@ -72,7 +72,7 @@ def _varying_alike(arrays: Sequence[object]) -> Sequence[object]:
     ]
 
 
-class Prepared(NamedTuple):
+class Equation(NamedTuple):
     operation: Operation
     inputs: Sequence[Converted | None]
     results: Sequence[Spec | None]
@@ -85,28 +85,27 @@ class Prepared(NamedTuple):
 
 def prepared(
     primitive: Primitive, values: Sequence[object], labels: Sequence[str] = ()
-) -> Prepared:
+) -> Equation:
     """Check and convert the inputs. Messages call them by `labels`."""
     names = primitive.names(len(values))
     operands = [
         None if value is None else Operand(label, value, in_program(value, label), k)
         for k, (label, value) in enumerate(zip(labels or names, values, strict=True))
     ]
-    specs = [each and each.spec for each in operands]
-    inferred = primitive.infer(*specs)
-    results = (inferred,) if isinstance(inferred, Spec) else inferred
+    specs = [None if each is None else each.spec for each in operands]
+    results = primitive.results_of(specs)
     dtypes = [each.dtype for each in results if each is not None]
-    for dtype in dtypes:
+    for dtype in dtypes[:1]:
         if canonical(dtype, "the result") != dtype:
             raise TypeError(f"the result has dtype {dtype}, which needs jax_enable_x64")
 
     inputs = [
         operand and _converted(operand, read, name in primitive.portable)
-        for name, operand, read in zip(names, operands, primitive.read_as(*specs), strict=True)
+        for name, operand, read in zip(names, operands, primitive.reads_of(specs), strict=True)
     ]
     is_weak = _is_weak(primitive, names, values) and all(map(_may_be_weak, dtypes[:1]))
     ways = tuple(each if each is None or isinstance(each, Constant) else ARRAY for each in inputs)
-    return Prepared(Operation(primitive, ways, is_weak), inputs, results)
+    return Equation(Operation(primitive, ways, is_weak), inputs, results)
 
 
 def apply(

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 import jax
 import numpy as np
-from jax._src.dispatch import prim_requires_devices_during_lowering
 from jax.core import ShapedArray
 from jax.extend import core
 from jax.extend.mlir import lower_with_sharding_in_types
@@ -15,8 +14,8 @@ from jax.interpreters import mlir
 
 from pyops._bridges.jax.lowering import PLATFORMS, call_handler
 from pyops._bridges.jax.operation import Constant, Operation
-from pyops._bridges.jax.sharding import Cuts, call_in_shards
-from pyops._native.plan import plan_of
+from pyops._bridges.jax.sharding import Cuts, call_by_types, call_in_shards, used_axes, with_devices
+from pyops._native.plan import Plan
 from pyops._native.status import CudaError
 
 # As the handler words it.
@@ -26,8 +25,6 @@ _FAILURE = re.compile(r"pyops (\w+Error): ([^\n]*)")
 def new_primitive(name: str) -> core.Primitive:
     primitive = core.Primitive(name)
     primitive.multiple_results = True
-    # custom_partitioning needs them, and JAX does not see it coming inside a lowering rule.
-    prim_requires_devices_during_lowering.add(primitive)
     return primitive
 
 
@@ -37,7 +34,7 @@ OPERATOR = new_primitive("pyops")
 
 def result_types(*arrays: ShapedArray, operation: Operation) -> list[ShapedArray]:
     results = operation.infer(arrays)
-    plan_of(operation.record(results, arrays))  # what only the library checks fails now, too
+    Plan(operation.record(results, arrays))  # what only the library checks fails now, too
     present = [each for each in results if each is not None]
 
     like = next((each for each in arrays if not each.sharding.mesh.empty), arrays[0])
@@ -45,7 +42,15 @@ def result_types(*arrays: ShapedArray, operation: Operation) -> list[ShapedArray
     if not (mesh := like.sharding.mesh).empty:
         cuts = Cuts(operation, arrays)
         specs = [None] * len(present) + [each.sharding.spec for each in arrays]
+        if any(each and each.unreduced for each in specs):
+            raise TypeError("an input is unreduced; reshard it, so that its parts are summed")
         shardings = cuts.shardings(mesh, cuts.spreads(mesh, specs))
+        # As in jax.numpy, an axis stays reduced unless the result is spread over it.
+        reduced = frozenset().union(*[each.sharding.spec.reduced for each in arrays])
+        shardings = [
+            each.update(spec=each.spec.update(reduced=reduced - used_axes(each.spec)))
+            for each in shardings
+        ]
     return [
         ShapedArray(
             spec.shape,
@@ -61,19 +66,23 @@ def result_types(*arrays: ShapedArray, operation: Operation) -> list[ShapedArray
 def _lower(
     platform: str, context: mlir.LoweringRuleContext, *values: mlir.Value, operation: Operation
 ) -> Sequence[mlir.Value]:
-    # Inside shard_map there are none: the arrays are shards already.
-    devices = getattr(context.module_context.axis_context, "device_assignment", None) or ()
+    types = context.avals_in
+    mesh = next((each.sharding.mesh for each in types if not each.sharding.mesh.empty), None)
+    is_typed = mesh is not None and mesh.explicit_axes and not mesh.auto_axes
+    partitioned = None if is_typed else with_devices(context, platform, mesh)
 
     def call(*arrays: jax.Array) -> list[jax.Array]:
-        if len(devices) > 1 and operation.shared_axes(arrays):
+        if is_typed:
+            return call_by_types(operation, platform, mesh, *arrays)
+        if partitioned is not None and operation.shared_axes(arrays):
             return call_in_shards(operation, platform, *arrays)
         results = operation.infer(arrays)
         # XLA drops a call with empty results, and its checks too, unless it has an effect.
         is_empty = all(each is None or 0 in each.shape for each in results)
-        is_kept = is_empty and operation.primitive.checks_values and len(devices) < 2
+        is_kept = is_empty and operation.primitive.checks_values and partitioned is None
         return call_handler(operation, platform, results, *arrays, has_effect=is_kept)
 
-    results = mlir.lower_fun(call)(context, *values)
+    results = mlir.lower_fun(call)(partitioned or context, *values)
     return [
         lower_with_sharding_in_types(context, result, aval)
         for result, aval in zip(results, context.avals_out, strict=True)

@@ -10,7 +10,7 @@ import numpy as np
 from pyops._bridges.jax.operation import Operation
 from pyops._core.spec import Spec
 from pyops._native.library import VERSION, function
-from pyops._native.plan import CPU, plan_of
+from pyops._native.plan import CPU, Plan
 from pyops._native.status import fetch
 
 #: JAX's names for them in lowering rules, and XLA's.
@@ -51,7 +51,7 @@ def call_handler(
 
     wanted = [(each.shape, np.dtype(each.dtype.numpy)) for each in results if each is not None]
     buffers = [(shape, np.uint8 if _packed_as(dtype) else dtype) for shape, dtype in wanted]
-    plan, device = plan_of(record), CPU if platform == "cpu" else 0
+    plan, device = Plan(record), CPU if platform == "cpu" else 0
     if scratch := fetch(ctypes.c_int64, "pyops_plan_scratch_size", plan.handle, device):
         buffers.append(((scratch,), np.uint8))
         attributes["scratch"] = b"last"

@@ -21,6 +21,10 @@ def conjugate(x: jax.Array) -> jax.Array:
 
 
 class JaxNamespace:
+    drops_unused = True
+
+    max = staticmethod(jnp.max)
+    remainder = staticmethod(jnp.remainder)
     broadcast_to = staticmethod(jnp.broadcast_to)
     moveaxis = staticmethod(jnp.moveaxis)
     stack = staticmethod(jnp.stack)

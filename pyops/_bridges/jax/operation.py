@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from pyops._arrays.jax_arrays import Shaped
+from pyops._arrays.jax_arrays import Shaped, canonical
 from pyops._core.primitive import Primitive
 from pyops._core.spec import Spec
 from pyops._native.dtypes import ElementType, element_type
@@ -77,8 +77,9 @@ class Operation:
 
     def infer(self, arrays: Sequence[Shaped]) -> Sequence[Spec | None]:
         """Return an entry for each of `Primitive.results`."""
-        inferred = self.primitive.infer(*self.specs(arrays))
-        return (inferred,) if isinstance(inferred, Spec) else inferred
+        first, *others = self.primitive.results_of(self.specs(arrays))
+        # Counts, such as the lengths of a batch, have JAX's width.
+        return first, *[each and each._replace(dtype=canonical(each.dtype, "")) for each in others]
 
     def record(self, results: Sequence[Spec | None], arrays: Sequence[Shaped]) -> bytes:
         """XLA is asked to lay out every array in C's order."""
@@ -87,7 +88,7 @@ class Operation:
             Value(each.dtype) if isinstance(each, Constant) else spec and Layout.dense(*spec)
             for each, spec in zip(self.inputs, self.specs(arrays), strict=True)
         ]
-        return self.primitive.record(outs if len(outs) > 1 else outs[0], *inputs)
+        return self.primitive.record_of(outs, inputs)
 
     def shared_axes(self, arrays: Sequence[Shaped]) -> list[list[int | None]]:
         """For each axis that may be cut, its number in each result and then in each array."""

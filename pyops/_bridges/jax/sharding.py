@@ -1,5 +1,7 @@
 """Keeps arrays sharded along the axes that an operator leaves alone."""
 
+import dataclasses
+import functools
 import hashlib
 import math
 from collections.abc import Callable, Sequence
@@ -12,11 +14,13 @@ from jax.experimental.custom_partitioning import (
     SdyShardingRule,
     custom_partitioning,
 )
+from jax.interpreters import mlir
 from jax.sharding import AbstractMesh, Mesh, NamedSharding, PartitionSpec
 
 from pyops._arrays.jax_arrays import Shaped
 from pyops._bridges.jax.lowering import call_handler
 from pyops._bridges.jax.operation import Operation
+from pyops._native.dtypes import FLOAT32, ElementType, element_type
 from pyops._native.layout import Shape
 from pyops._native.library import VERSION
 
@@ -24,10 +28,20 @@ from pyops._native.library import VERSION
 Spread: TypeAlias = tuple[str, ...]
 
 
+def _spread_of(spec: PartitionSpec, axis: int) -> Spread:
+    entry = spec.partitions[axis] if axis < len(spec.partitions) else None
+    return entry if isinstance(entry, tuple) else (entry,) if entry else ()
+
+
+def used_axes(spec: PartitionSpec) -> set[str]:
+    return {name for axis in range(len(spec.partitions)) for name in _spread_of(spec, axis)}
+
+
 class Cuts:
     """How a call is cut over a mesh. Its operands are counted with the results first."""
 
     def __init__(self, operation: Operation, arrays: Sequence[Shaped]) -> None:
+        self.operation = operation
         self.results = operation.infer(arrays)
         self.shapes: list[Shape] = [each.shape for each in self.results if each is not None]
         self.result_count = len(self.shapes)
@@ -43,12 +57,12 @@ class Cuts:
             taken = {name for spread in chosen for name in spread}
             chosen.append(())
             for axis, spec, shape in zip(places, specs, self.shapes, strict=True):
-                if axis is None or spec is None or axis >= len(spec) or not spec[axis]:
+                names = () if axis is None or spec is None else _spread_of(spec, axis)
+                if not names:
                     continue
-                names = spec[axis] if isinstance(spec[axis], tuple) else (spec[axis],)
                 parts = math.prod(mesh.shape[name] for name in names)
                 # An uneven last shard is filled up with anything, such as bad indices.
-                if taken.isdisjoint(names) and shape[axis] % parts == 0:
+                if taken.isdisjoint(names) and shape[axis or 0] % parts == 0:
                     chosen[-1] = names
                     break
         return chosen
@@ -63,6 +77,42 @@ class Cuts:
                     spec[axis] = spread or None
         return [NamedSharding(mesh, PartitionSpec(*spec)) for spec in specs]
 
+    def on_shard(
+        self,
+        platform: str,
+        spreads: Sequence[Spread],
+        mesh: Mesh | AbstractMesh,
+        *parts: jax.Array,
+    ) -> list[jax.Array]:
+        """One device's work. A result that lacks a spread axis is summed over the devices."""
+        shapes = [list(shape) for shape in self.shapes]
+        for places, names in zip(self.axes, spreads, strict=True):
+            for shape, axis in zip(shapes, places, strict=True):
+                if axis is not None:
+                    shape[axis] //= math.prod(mesh.shape[name] for name in names)
+        own = map(tuple, shapes)
+        results = [each and each._replace(shape=next(own)) for each in self.results]
+        dtypes = [each.dtype.numpy for each in results if each is not None]
+        sums = [
+            tuple(
+                [
+                    n
+                    for places, names in zip(self.axes, spreads, strict=True)
+                    if places[k] is None
+                    for n in names
+                ]
+            )
+            for k in range(self.result_count)
+        ]
+        if any(sums):  # a half type is rounded once, after that sum
+            results = [each and each._replace(dtype=_summed_as(each.dtype)) for each in results]
+            parts = tuple([x.astype(_summed_as(element_type(x.dtype)).numpy) for x in parts])
+        found = call_handler(self.operation, platform, results, *parts)
+        return [
+            (jax.lax.psum(part, names) if names else part).astype(dtype)
+            for part, names, dtype in zip(found, sums, dtypes, strict=True)
+        ]
+
     def rule(self) -> SdyShardingRule:
         """The shared axes in the terms of XLA's propagation of shardings, and then a label's."""
         names = [[f"own{k}_{a}" for a in range(len(s))] for k, s in enumerate(self.shapes)]
@@ -76,8 +126,52 @@ class Cuts:
         )
 
 
+def _summed_as(dtype: ElementType) -> ElementType:
+    return FLOAT32 if dtype.kind == "float" and dtype.size == 2 else dtype
+
+
+def call_by_types(
+    operation: Operation, platform: str, mesh: AbstractMesh, *arrays: jax.Array
+) -> list[jax.Array]:
+    """Run the handler on each device's part, where the arrays' types say how they are spread."""
+    cuts = Cuts(operation, arrays)
+    count = cuts.result_count
+    spreads = cuts.spreads(mesh, [None] * count + [jax.typeof(x).sharding.spec for x in arrays])
+    shardings = cuts.shardings(mesh, spreads)
+    specs = [each.spec for each in shardings]
+    with jax.sharding.use_abstract_mesh(mesh):
+        found: list[jax.Array] = jax.shard_map(
+            functools.partial(cuts.on_shard, platform, spreads, mesh),
+            in_specs=tuple(specs[count:]),
+            out_specs=specs[:count],
+            axis_names=set(mesh.explicit_axes),
+            check_vma=False,
+        )(*map(jax.sharding.reshard, arrays, specs[count:]))
+    return found
+
+
+def with_devices(
+    context: mlir.LoweringRuleContext, platform: str, mesh: AbstractMesh | None
+) -> mlir.LoweringRuleContext | None:
+    """Return the context for `call_in_shards`, or None if XLA has nothing to partition.
+
+    custom_partitioning asks for the program's devices and mesh, which JAX does not hand to a
+    lowering rule. Of the devices only the count matters to it. Axes of 2 can express any sharding
+    over a power of two, so there the inputs need not show their `mesh`.
+    """
+    module = context.module_context
+    count = getattr(module.axis_context, "num_devices", 1)
+    if count.bit_count() == 1:
+        halves = range(count.bit_length() - 1)
+        mesh = AbstractMesh((2,) * len(halves), tuple([f"half{k}" for k in halves]))
+    if count == 1 or mesh is None or len(devices := tuple(jax.devices(platform)[:count])) < count:
+        return None
+    axes = dataclasses.replace(module.axis_context, device_assignment=devices, abstract_mesh=mesh)
+    return context.replace(module_context=module.replace(axis_context=axes))
+
+
 def call_in_shards(operation: Operation, platform: str, *arrays: jax.Array) -> list[jax.Array]:
-    """Run the handler on each device's part. Along any other axis, XLA gathers the arrays first."""
+    """The same, where XLA chooses that. Along any other axis, it gathers the arrays first."""
     cuts = Cuts(operation, arrays)
     count = cuts.result_count
 
@@ -87,16 +181,10 @@ def call_in_shards(operation: Operation, platform: str, *arrays: jax.Array) -> l
         specs = [getattr(each.sharding, "spec", None) for each in (*outs, *inputs[:-1])]
         spreads = cuts.spreads(mesh, specs)
         shardings = cuts.shardings(mesh, spreads)
-        shapes = map(NamedSharding.shard_shape, shardings, cuts.shapes)
-        results = [each and each._replace(shape=next(shapes)) for each in cuts.results]
 
         def on_shard(*operands: jax.Array) -> list[jax.Array]:
-            parts = call_handler(operation, platform, results, *operands[:-1])
-            for places, spread in zip(cuts.axes, spreads, strict=True):
-                for k, part in enumerate(parts):
-                    if spread and places[k] is None:
-                        parts[k] = jax.lax.psum(part, spread)
-            return parts
+            with jax.sharding.use_abstract_mesh(AbstractMesh((), ())):  # not the caller's
+                return cuts.on_shard(platform, spreads, mesh, *operands[:-1])
 
         whole = NamedSharding(mesh, PartitionSpec())
         return mesh, on_shard, shardings[:count], (*shardings[count:], whole)

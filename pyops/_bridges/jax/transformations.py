@@ -45,13 +45,15 @@ def _saved(
     unknown = ad.UndefinedPrimal
     specs = operation.specs([a.aval if isinstance(a, unknown) else jax.typeof(a) for a in arrays])
     names = operation.primitive.names(len(specs))
+    pairs = zip(names, operation.spread(needed), strict=True)
+    saves = operation.primitive.saves({name for name, is_needed in pairs if is_needed})
     saved = []
     for name, spec, term, is_needed in zip(
         names, specs, _terms(operation, arrays), operation.spread(needed), strict=True
     ):
         if isinstance(term, unknown):
             # The call is linear in it, so its own gradient is the same for any value.
-            term = ad.zeros_like_aval(term.aval) if operation.primitive.saves(name) else None
+            term = ad.zeros_like_aval(term.aval) if name in saves else None
         saved.append(spec and Saved(cast(Array, term), spec.shape, spec.dtype, bool(is_needed)))
     return saved
 
@@ -106,6 +108,15 @@ def _jvp(
     return results, found + [ad.Zero(jax.typeof(r).to_tangent_aval()) for r in results[count:]]
 
 
+def _summed(x: jax.Array) -> jax.Array:
+    sharding = jax.typeof(x).sharding
+    if not sharding.spec.unreduced:
+        return x
+    return jax.sharding.reshard(
+        x, sharding.update(spec=sharding.spec.update(unreduced=frozenset()))
+    )
+
+
 def _pull_back(
     operation: Operation,
     cotangents: Sequence[_Tangent],
@@ -119,10 +130,14 @@ def _pull_back(
     saved = _saved(operation, arrays, [each is not None for each in wanted])
     # The rules' complex gradients are the conjugates of JAX's. A linear rule has real weights.
     turned: Callable[[jax.Array], jax.Array] = (lambda x: x) if primitive.linear_in else conjugate
-    given = (turned(jnp.asarray(ad.instantiate_zeros(each))) for each in cotangents)
+    given = (turned(_summed(jnp.asarray(ad.instantiate_zeros(each)))) for each in cotangents)
     results = operation.infer([getattr(each, "aval", each) for each in arrays])
     grads = tuple(each and next(given) for each in results[: primitive.differentiable])
-    gradients = primitive.vjp(XP, grads if len(grads) > 1 else grads[0], *saved)
+    result = None
+    if "out" in primitive.saved_for(saved):  # XLA shares this with the call that gave it first
+        known = [ad.zeros_like_aval(x.aval) if _unknown(x) else x for x in arrays]
+        result = OPERATOR.bind(*known, operation=operation)[0]
+    gradients = primitive.gradients(XP, grads if len(grads) > 1 else grads[0], saved, result)
 
     found: list[jax.Array | None] = []
     pairs = operation.gathered(zip(gradients, saved, strict=True))
@@ -132,6 +147,11 @@ def _pull_back(
             continue
         cotangent = turned(cast(jax.Array, fitted(XP, gradient, own)))
         sharding = target.aval.sharding
+        if (
+            sharding.spec.reduced
+        ):  # the cotangent of what is reduced is not, and the other way around
+            spec = sharding.spec.update(reduced=frozenset(), unreduced=sharding.spec.reduced)
+            sharding = sharding.update(spec=spec)
         if sharding.mesh.explicit_axes and jax.typeof(cotangent).sharding != sharding:
             cotangent = jax.sharding.reshard(cotangent, sharding)
         found.append(cotangent)
@@ -161,7 +181,7 @@ def _batch(
         else jnp.broadcast_to(x, (1 if name in primitive.broadcasts else size, *jnp.shape(x)))
         for name, x, axis in zip(names, arrays, axes, strict=True)
     ]
-    results = _present(primitive.batched(XP, *_terms(operation, stacked)))
+    results = _present(primitive.batched(XP, *primitive.grouped(_terms(operation, stacked))))
     return results, [0] * len(results)
 
 

@@ -7,7 +7,8 @@ a gradient or the profiler, and nothing else   the library itself, around the co
 =============================================  ==================================================
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import cast
 
 import torch
 
@@ -17,10 +18,13 @@ from pyops._arrays.kind import Memory
 from pyops._arrays.torch_arrays import made_current, memory_of, outline
 from pyops._bridges.torch import gradients
 from pyops._bridges.torch.dispatched import dispatched
-from pyops._core import shortcuts
-from pyops._core.call import Bridge, Call, Run
-from pyops._core.launch import Launch
-from pyops._core.operands import describe
+from pyops._bridges.torch.namespace import TorchNamespace
+from pyops._core.call import Bridge, Call, Prepared, Run
+from pyops._core.invoke import launcher
+from pyops._core.libraries import Array, Namespace
+from pyops._core.operands import FIXED, ITEM, describe
+from pyops._core.primitive import Primitive
+from pyops._core.spec import Spec
 from pyops._native.streams import StreamRef
 
 
@@ -58,25 +62,39 @@ def _refuse_writes(call: Call) -> None:
             )
 
 
-def _profiled(call: Call, run: Run) -> Run:
-    name = f"pyops::{call.primitive.name}"
-
+def _profiled(primitive: Primitive, specs: object, run: Run) -> Run:
     def profiled(operands: Sequence[object], out: object) -> object:
-        with internals.profiled(name):
+        with torch.profiler.record_function(f"pyops::{primitive.name}"):
             return run(operands, out)
 
     return profiled if internals.profiler._is_profiler_enabled else run
 
 
-def _on_its_stream(call: Call, run: Run) -> Run:
-    """Autograd runs a gradient on the stream that was current."""
+def _differentiable(call: Call) -> Prepared:
+    if not isinstance(call.lead.array, torch.Tensor):
+        # Only a tensor can carry the gradient.
+        like = torch.empty(0, device=torch_state.device_of(call.lead.device))
+        call.lead = memory_of(like, call.lead.name, call.stream)
     stream, device = call.stream, call.lead.device
+    places = [each.place if each else FIXED for each in call.inputs]
+    is_flat = ITEM in places  # the Function has to see each tensor of a list
+    recorder = gradients.recorder(call, range(len(places)) if is_flat else places)
+    values = [each and each.value for each in call.inputs] if is_flat else []
 
-    def on_stream(operands: Sequence[object], out: object) -> object:
-        with made_current(stream, device):
-            return run(operands, out)
+    def recorded(primitive: Primitive, specs: Sequence[Spec | None], launch: Run) -> Run:
+        record = recorder(primitive, specs)
 
-    return run if stream is None else on_stream
+        def of_list(operands: Sequence[object], out: object) -> object:
+            return record(lambda *flat: launch(operands, None))(values, None)
+
+        def on_stream(operands: Sequence[object], out: object) -> object:
+            with made_current(stream, device):  # autograd runs a gradient on that stream
+                return run(operands, out)
+
+        run = of_list if is_flat else record(launch)
+        return run if stream is None else on_stream
+
+    return launcher(call, recorded)
 
 
 class TorchBridge(Bridge):
@@ -103,31 +121,28 @@ class TorchBridge(Bridge):
         return memory_of(value, name, stream)
 
     def run(self, call: Call) -> object:
+        with made_current(call.stream, call.lead.device):
+            return dispatched(call)
+
+    def prepare(self, call: Call) -> Prepared:
         if any(out is not None for out in call.outs()):
             _refuse_writes(call)
         if _needs_dispatcher(call):
-            with made_current(call.stream, call.lead.device):
-                return dispatched(call)
-        if not _needs_gradient(call):
-            return _profiled(call, lambda operands, out: Launch(call).run())((), None)
-        if not isinstance(call.lead.array, torch.Tensor):
-            # Only a tensor can carry the gradient.
-            like = torch.empty(0, device=torch_state.device_of(call.lead.device))
-            call.lead = memory_of(like, call.lead.name, call.stream)
-        launch = Launch(call)
-        run = gradients.recorded(call, range(len(call.inputs)), lambda operands, out: launch.run())
-        return _on_its_stream(call, run)([each and each.value for each in call.inputs], None)
+            return super().prepare(call)
+        return _differentiable(call) if _needs_gradient(call) else launcher(call, _profiled)
 
-    def shortcut(self, call: Call) -> Run | None:
-        if _needs_dispatcher(call) or (run := shortcuts.shortcut(Launch(call))) is None:
+    def symbol(self, value: object, measure: Callable[[Namespace, Array], Array]) -> int | None:
+        if internals.in_transform() or not torch_state.is_recording():
             return None
-        if not _needs_gradient(call):
-            return _profiled(call, run)
-        places = [each.place if each else -1 for each in call.inputs]
-        own = [place for place in places if place >= 0]
-        if len(set(own)) < len(own):
-            return None
-        return _on_its_stream(call, gradients.recorded(call, places, run))
+        lengths = cast(torch.Tensor, value)
+        if lengths.is_floating_point() or lengths.is_complex():
+            return 0  # the operator refuses it
+        found = measure(TorchNamespace(lengths.device), lengths)
+        if torch_state.is_tracing():
+            return cast(int, found)
+        extent: int = cast(torch.Tensor, found).item()
+        internals.assume(extent >= 0)
+        return extent
 
 
 BRIDGE = TorchBridge()

@@ -7,12 +7,12 @@ from torch import Tensor
 
 from pyops._arrays import torch_internals as internals
 from pyops._arrays import torch_state
-from pyops._arrays.torch_arrays import outline, torch_dtype
+from pyops._arrays.torch_arrays import follows_data, outline, torch_dtype
 from pyops._bridges.torch.namespace import TorchNamespace
 from pyops._bridges.torch.operators import operator_of
 from pyops._bridges.torch.terms import Term, as_tensor, is_number, moved
 from pyops._core.call import Call
-from pyops._core.launch import checked_out, describe_out, host_cells, needs_converting
+from pyops._core.passing import checked_out, describe_out, host_cells, needs_converting
 from pyops._core.scalars import exact_number
 from pyops._core.spec import Spec
 from pyops._native.layout import Layout
@@ -33,7 +33,8 @@ def _terms(call: Call, device: torch.device) -> list[Term | None]:
         if name in primitive.scalars and is_number(value):
             terms.append(value)
             continue
-        tensor = as_tensor(value, read, operand.name)
+        tensor = as_tensor(value, read, operand.name, device if operand.is_listed else None)
+        tensor = tensor.contiguous() if follows_data(tensor) else tensor
         terms.append(tensor if is_portable or not tensor.ndim else moved(tensor, device, None))
     return terms
 
@@ -71,7 +72,7 @@ def _decomposed(call: Call, terms: list[Term | None], device: torch.device) -> l
             terms[k] = term if read is None else TorchNamespace(device).astype(term, read)
         elif term is not None and read is not None:
             terms[k] = exact_number(term, read, name)
-    found = call.primitive.decompose(TorchNamespace(device), *terms)
+    found = call.primitive.decompose(TorchNamespace(device), *call.primitive.grouped(terms))
     results = found if isinstance(found, tuple) else (found,)
     return [
         spec and _as_specified(result, spec, terms)
@@ -86,7 +87,7 @@ def dispatched(call: Call) -> object:
     if torch_state.is_exporting():
         results = _decomposed(call, terms, device)
     else:
-        found = operator_of(call.primitive)(call.primitive, terms)
+        found = operator_of(call.primitive, terms)(call.primitive, terms)
         results = list(found) if len(call.results) > 1 else [found]
     for k, out in enumerate(call.outs()):
         if isinstance(out, Tensor):

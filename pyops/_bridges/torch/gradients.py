@@ -14,9 +14,12 @@ from pyops._arrays.torch_arrays import element_type_of
 from pyops._bridges.torch.namespace import TorchNamespace
 from pyops._bridges.torch.terms import Term, as_term, moved
 from pyops._core.call import Call, Run
-from pyops._core.invoke import invoke, stage_of
+from pyops._core.invoke import invoke
 from pyops._core.libraries import Array, Operator, Saved
+from pyops._core.operands import FIXED
+from pyops._core.parser import parser_of
 from pyops._core.primitive import Primitive, fitted
+from pyops._core.spec import Spec
 from pyops._native.dtypes import ElementType
 from pyops._native.layout import Shape
 
@@ -48,7 +51,9 @@ class Input(NamedTuple):
         read: ElementType | None,
     ) -> "Input":
         device = value.device if isinstance(value, Tensor) and value.requires_grad else None
-        return cls(name, place, shape, dtype.native, read, device, value if place < 0 else None)
+        return cls(
+            name, place, shape, dtype.native, read, device, value if place == FIXED else None
+        )
 
 
 def require_gradient(primitive: Primitive, name: str) -> None:
@@ -87,20 +92,29 @@ class _Watched(TorchNamespace):
 class Backward:
     """The gradient of all calls with one signature. It holds none of their arrays."""
 
-    __slots__ = ("count", "device", "inputs", "kept", "primitive", "replay")
+    __slots__ = ("count", "device", "inputs", "kept", "primitive", "remakes", "replay", "saves")
 
     def __init__(
-        self, primitive: Primitive, inputs: Sequence[Input | None], device: torch.device
+        self,
+        primitive: Primitive,
+        inputs: Sequence[Input | None],
+        device: torch.device,
+        has_tangents: bool = False,
     ) -> None:
         self.primitive, self.inputs, self.device = primitive, inputs, device
-        self.kept = [each for each in inputs if each and primitive.saves(each.name)]
+        self.saves = primitive.saves({each.name for each in inputs if each and each.needed_on})
+        #: A saved result would lack its tangent, so it is made again from all the inputs.
+        self.remakes = has_tangents and "out" in self.saves
+        if self.remakes:
+            self.saves = {each.name for each in inputs if each}
+        self.kept = [each for each in inputs if each and each.name in self.saves]
         #: A quicker way from the incoming gradients and the saved tensors, once one is known.
         self.replay: Callable[[tuple[Tensor, ...]], Gradients] | None = None
         for each in inputs:
             if each and each.needed_on:
                 require_gradient(primitive, each.name)
 
-    def save(self, context: Any, operands: Sequence[object]) -> None:
+    def save(self, context: Any, operands: Sequence[object], results: object) -> None:
         tensors, numbers = [], {}
         for k, (name, place, _, _, read, _, fixed) in enumerate(self.kept):
             value = fixed if place < 0 else operands[place]
@@ -110,7 +124,7 @@ class Backward:
                     numbers[k], value = value, None
                     context.numbers = numbers
             tensors.append(value)
-        context.save_for_backward(*tensors)
+        context.save_for_backward(*tensors, *_as_tuple(results)[: "out" in self.saves])
 
     def by_rule(self, context: Any, grads: Gradients, tensors: Gradients) -> Gradients:
         primitive, xp = self.primitive, _Watched(self.device)
@@ -121,7 +135,7 @@ class Backward:
             and _saved(
                 primitive,
                 each,
-                next(values) if primitive.saves(each.name) else None,
+                next(values) if each.name in self.saves else None,
                 self.device,
                 each.needed_on is not None,
             )
@@ -130,9 +144,15 @@ class Backward:
         dense = tuple([g if g is None or g.layout is _STRIDED else g.to_dense() for g in grads])
         grad = dense[0] if primitive.differentiable == 1 else dense[: primitive.differentiable]
 
+        result = next(values, None)
+        if self.remakes:
+            result = _as_tuple(xp.bind_all(primitive, *[each and each.value for each in saved]))[0]
         found: list[Tensor | None] = [None] * len(context.needs_input_grad)
         for each, given, gradient in zip(
-            self.inputs, saved, primitive.vjp(xp, grad, *saved), strict=True
+            self.inputs,
+            saved,
+            primitive.gradients(xp, grad, saved, result),
+            strict=True,
         ):
             if each and given and each.needed_on:
                 tensor: Tensor = fitted(xp, gradient, given)
@@ -165,10 +185,10 @@ def _replay(
     places = [sources[id(each)] for each in inputs]
     pick = itemgetter(*places) if len(places) > 1 else itemgetter(slice(places[0], places[0] + 1))
     spread = itemgetter(*[ends[id(each)] for each in gradients])
-    stage, is_single = stage_of(primitive), len(primitive.results) == 1
+    parser, is_single = parser_of(primitive), len(primitive.results) == 1
 
     def replay(values: tuple[Tensor, ...]) -> Gradients:
-        found = invoke(stage, pick(values + constants), (), None, None)
+        found = invoke(parser, pick(values + constants), (), None, None)
         spread_out: Gradients = spread((found, None) if is_single else (*found, None))
         return spread_out
 
@@ -178,9 +198,9 @@ def _replay(
 def _forward(context: Any, way: tuple[Run, Backward], *operands: object) -> object:
     run, backward = way
     context.way_back = backward
-    if backward.kept:
-        backward.save(context, operands)
     results = run(operands, None)
+    if backward.saves:
+        backward.save(context, operands, results)
     if type(results) is tuple:
         others = results[backward.primitive.differentiable :]
         context.mark_non_differentiable(*[each for each in others if each is not None])
@@ -189,7 +209,7 @@ def _forward(context: Any, way: tuple[Run, Backward], *operands: object) -> obje
 
 def _backward(context: Any, *grads: Tensor) -> Gradients:
     backward: Backward = context.way_back
-    tensors = context.saved_tensors if backward.kept else ()
+    tensors = context.saved_tensors if backward.saves else ()
     if backward.replay is not None:
         for grad in grads:
             if grad is not None and grad.layout is not _STRIDED:
@@ -210,14 +230,25 @@ def with_gradient(backward: Backward, run: Run) -> Run:
     return lambda operands, out: apply(way, *operands)
 
 
-def recorded(call: Call, places: Iterable[int], run: Run) -> Run:
-    """Make `run` a node of the graph. `places` has each input's place among its operands."""
-    inputs = [
+def recorder(
+    call: Call, places: Iterable[int]
+) -> Callable[[Primitive, Sequence[Spec | None]], Callable[[Run], Run]]:
+    """For calls of this form, return what makes a run a node of the graph.
+
+    `places` has each input's place among the run's operands.
+    """
+    known = [
         Input.of(name, place, each.value, each.shape, each.dtype, read) if each else None
         for name, place, each, read in zip(call.names, places, call.inputs, call.reads, strict=True)
     ]
-    backward = Backward(call.primitive, inputs, torch_state.device_of(call.lead.device))
-    return with_gradient(backward, run)
+    device = torch_state.device_of(call.lead.device)
+
+    def for_extents(primitive: Primitive, specs: Sequence[Spec | None]) -> Callable[[Run], Run]:
+        pairs = zip(known, specs, strict=True)
+        inputs = [each and spec and each._replace(shape=spec.shape) for each, spec in pairs]
+        return functools.partial(with_gradient, Backward(primitive, inputs, device))
+
+    return for_extents
 
 
 def tangents_of(
@@ -232,7 +263,10 @@ def tangents_of(
         saved.append(each and _saved(primitive, each, value, backward.device, tangent is not None))
     varied = results[: primitive.differentiable]
     like = cast(Array, varied[0] if len(varied) == 1 else varied)
-    found = _as_tuple(primitive.jvp(xp, like, saved, tangents))
+    # The vmap of torch.autograd.functional takes no operator on a list, and a gradient has none.
+    is_mapped = any(each is not None and internals.is_legacy_batched(each) for each in tangents)
+    rule = primitive.jvp_from_vjp if is_mapped and primitive.inputs[0][0] == "*" else primitive.jvp
+    found = _as_tuple(rule(xp, like, saved, tangents))
     return tuple(
         None
         if result is None or k >= len(varied)

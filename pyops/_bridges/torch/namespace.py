@@ -6,6 +6,8 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 
+from pyops._arguments import holds
+from pyops._arrays import torch_internals as internals
 from pyops._arrays.torch_arrays import element_type_of, torch_dtype
 from pyops._bridges.torch.terms import Term, as_tensor
 from pyops._core.invoke import bind
@@ -18,6 +20,11 @@ from pyops._native.layout import Shape
 class TorchNamespace:
     def __init__(self, device: torch.device) -> None:
         self.device = device
+
+    @property
+    def drops_unused(self) -> bool:
+        """The compiler sees both passes of a transform's gradient at once."""
+        return bool(internals.in_transform() and internals.dispatch_mode_count())
 
     def bind(self, primitive: Operator, *inputs: Term | None) -> Tensor:
         return self.bind_all(primitive, *inputs)
@@ -94,7 +101,7 @@ class TorchNamespace:
 
     def take_along_axis(self, x: Tensor, indices: Tensor, axis: int) -> Tensor:
         axis %= x.ndim
-        shape = [m if n == 1 else n for n, m in zip(x.shape, indices.shape, strict=True)]
+        shape = [m if holds(n == 1) else n for n, m in zip(x.shape, indices.shape, strict=True)]
         shape[axis] = x.shape[axis]
         source = x.expand(shape)
         shape[axis] = indices.shape[axis]
@@ -103,12 +110,22 @@ class TorchNamespace:
     def where(self, condition: Tensor, x: Term, y: Term) -> Tensor:
         return torch.where(condition, x, y)
 
-    def clip(self, x: Tensor, low: int | None, high: int | None) -> Tensor:
+    def clip(self, x: Tensor, low: int | None, high: int | Tensor | None) -> Tensor:
         if not isinstance(low, Tensor) and not isinstance(high, Tensor):
             return x.clamp(low, high)
         # Under jit.trace an extent is a tensor on the host.
-        x = x if low is None else x.maximum(self.full((), low, self.dtype(x)))
-        return x if high is None else x.minimum(self.full((), high, self.dtype(x)))
+        x = x if low is None else x.maximum(self._like(x, low))
+        return x if high is None else x.minimum(self._like(x, high))
+
+    def remainder(self, x: Tensor, divisor: int | Tensor) -> Tensor:
+        """onnxscript takes no symbolic number as a divisor."""
+        return x % (divisor if type(divisor) is int else self._like(x, divisor))
+
+    def _like(self, x: Tensor, value: Term) -> Tensor:
+        return self.astype(value, self.dtype(x)).to(self.device)
+
+    def max(self, x: Tensor) -> Tensor:
+        return x.max()
 
     def abs(self, x: Tensor) -> Tensor:
         return x.abs()

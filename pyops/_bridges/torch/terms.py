@@ -5,16 +5,17 @@ from typing import TypeAlias
 import numpy as np
 import torch
 
+from pyops._arrays import torch_internals as internals
 from pyops._arrays import torch_state
 from pyops._arrays.kind import Number
 from pyops._arrays.kinds import kind_of
 from pyops._arrays.numpy_arrays import Listed
 from pyops._arrays.torch_arrays import element_type_of, torch_dtype
-from pyops._core.launch import host_cells
 from pyops._core.operands import WEAK_TYPES
+from pyops._core.passing import host_cells
 from pyops._core.scalars import encode_scalar, exact_number
 from pyops._native.dtypes import ElementType, element_type
-from pyops._ops.where import where
+from pyops._ops.elementwise.where import where
 
 Term: TypeAlias = torch.Tensor | Number
 
@@ -24,8 +25,13 @@ def is_number(value: object) -> bool:
     return -(2**63) <= value < 2**63 if type(value) is int else type(value) in WEAK_TYPES
 
 
-def as_tensor(value: object, read: ElementType | None, name: str) -> torch.Tensor:
-    """Copy anything but a tensor, whose owner could change it without torch's noticing."""
+def as_tensor(
+    value: object, read: ElementType | None, name: str, device: torch.device | None = None
+) -> torch.Tensor:
+    """Copy anything but a tensor, whose owner could change it without torch's noticing.
+
+    A tracer gets a constant of the host's on `device`, where a CUDA graph can read it.
+    """
     if isinstance(value, torch.Tensor):
         return value
     if kind_of(value) is not None and not isinstance(value, np.ndarray):
@@ -47,6 +53,10 @@ def as_tensor(value: object, read: ElementType | None, name: str) -> torch.Tenso
             0, ...
         ]
     if dtype.numpy is not None and dtype.numpy.isbuiltin == 1:
+        if device is not None and device.type != "cpu" and internals.dispatch_mode_count():
+            return torch.tensor(
+                cells.view(dtype.numpy).tolist(), dtype=wanted, device=device
+            ).reshape(cells.shape)
         return torch.from_numpy(cells.view(dtype.numpy))
     return torch.from_numpy(cells.view(f"i{dtype.size}")).view(wanted)
 

@@ -34,7 +34,8 @@ static void test_where_broadcasts_and_converts(void) {
   CHECK_FAILS(pyops_where_run(plan, kChoices, x, &y, out, &context), PYOPS_ERROR_VALUE, "scratch");
   CHECK_FAILS(pyops_where_run(plan, kChoices, x, NULL, out, NULL), PYOPS_ERROR_VALUE, "y is NULL");
   CHECK_FAILS(pyops_abs_run(plan, x, out, NULL), PYOPS_ERROR_TYPE, "made for where");
-  CHECK_FAILS(pyops_remap_run(plan, x, NULL, out, NULL), PYOPS_ERROR_TYPE, "not made for remap");
+  CHECK_FAILS(pyops_remap_run(plan, x, NULL, out, NULL), PYOPS_ERROR_TYPE,
+              "made for abs, not remap");
   free(context.scratch);
   pyops_plan_destroy(plan);
 }

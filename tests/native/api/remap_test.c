@@ -98,7 +98,7 @@ static void test_bad_runs_write_nothing(void) {
   const pyops_dim_info dim = axis(3, 1, 1, PYOPS_MODE_CONSTANT);
   pyops_context context = {0, PYOPS_CPU, NULL, NULL, 0};
   CHECK_FAILS(pyops_remap_run(NULL, kInput, NULL, out, NULL), value, "plan is NULL");
-  CHECK_FAILS(pyops_remap(&dim, 1, 4, NULL, NULL, out, NULL), value, "in is NULL");
+  CHECK_FAILS(pyops_remap(&dim, 1, 4, NULL, NULL, out, NULL), value, "the input is NULL");
   CHECK_FAILS(pyops_remap(&dim, 1, 4, kInput, NULL, NULL, NULL), value, "out is NULL");
   CHECK_FAILS(pyops_remap(&dim, 1, 4, out + 4, NULL, out, NULL), value, "overlap the input");
   CHECK_FAILS(pyops_remap(&dim, 1, 4, kInput, NULL, out, &context), value, "context.size");

@@ -1,6 +1,6 @@
 // Runs the threads of crop_grad's CUDA kernel on the host, beside a scatter of each cell.
 
-#include "cuda/per_sample/crop_sums.h"
+#include "cuda/crop/sums.h"
 
 #include <random>
 
@@ -85,11 +85,11 @@ struct Problem {
   template <class T>
   void check() {
     using Sums = cuda::CropSums<T>;
-    const auto args = cuda::plan_sums<Sums::kAny>(layout).value();
+    const auto args = cuda::plan_sums<Sums::kAny>(layout, {}).value();
     std::fill(dx.begin(), dx.end(), -1);
     for (typename Sums::Index thread = 0; thread < args.threads; ++thread) {
       Sums sums(args, thread);
-      if (Sums::may_give(args, 0, thread, thread)) sums.add(0);
+      sums.add_near_windows();
       sums.store();
     }
     CHECK(dx == expected);

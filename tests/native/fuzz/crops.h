@@ -27,7 +27,7 @@ inline bool fuzz_crop(Choices& c, bool gradient) {
   const Array mean = operand(c, c.float_dtype(), rank, window_shape, true);
   const Array std = operand(c, c.float_dtype(), rank, window_shape, true);
 
-  Packed fields(gradient ? "crop_grad" : "crop", int64_t{0}, x, start, out, axes, modes);
+  Packed fields(gradient ? "crop_grad" : "crop", x, start, out, axes, modes);
   bool is_small = x.is_small && out.is_small && start.is_small;
   const auto given = [&](const Array& array, bool is_wanted) {
     is_wanted ? fields.add(array) : fields.add_absent();

@@ -7,7 +7,7 @@
 
 #include "packed.h"
 
-extern "C" pyops_status pyops_private_plan_kernels(const pyops_plan*, int32_t, char*, int64_t);
+extern "C" void pyops_private_plan_both_back_ends(int32_t on);
 extern int64_t fuzz_packed_runs;
 
 inline bool succeeded(pyops_status status) {
@@ -27,16 +27,13 @@ bool plan_and_run(Choices& c, bool is_small, Make make, Run run, Packed packed =
     packed.damage(c);
     is_small = false;  // it may now describe other arrays
   }
+  pyops_private_plan_both_back_ends(true);
   pyops_plan* plan = nullptr;
   pyops_plan** const place = c.mostly_there(&plan);
   if (!succeeded(is_packed ? packed.plan(c, place) : make(place))) return false;
   const std::unique_ptr<pyops_plan, void (*)(pyops_plan*)> owner(plan, pyops_plan_destroy);
   int64_t bytes = 0;
   succeeded(pyops_plan_scratch_size(plan, 0, &bytes));
-  char names[200];
-  for (const int device : {PYOPS_CPU, 0}) {  // a back end is planned when it is first asked for
-    succeeded(pyops_private_plan_kernels(plan, device, names, sizeof names));
-  }
   if (!succeeded(pyops_plan_scratch_size(plan, PYOPS_CPU, &bytes)) || !is_small) return false;
   bytes -= bytes > 0 && c.rarely();
   const std::unique_ptr<char[]> scratch(c.below(2) ? new char[bytes] : nullptr);

@@ -1,0 +1,1 @@
+"""`crop` and `crop_grad`."""

@@ -1,0 +1,1 @@
+"""`where`, `abs` and their gradients."""

@@ -1,0 +1,1 @@
+"""`index_sample` and its gradient."""

@@ -1,0 +1,1 @@
+"""`lrn` and its gradient."""

@@ -1,0 +1,1 @@
+"""`pack`, `unpack`, `sequence_mask`, `flip` and `roll`."""
