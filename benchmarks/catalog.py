@@ -8,17 +8,23 @@ from pathlib import Path
 
 from benchmarks.machines import Machine
 from benchmarks.report import FILES
-from benchmarks.workload import Case, Workload
+from tests.support.workload import Case, Workload
 
 # By name, since the tests have no annotations for mypy to follow.
 _records = importlib.import_module("tests.cases")
+
+
+def _classed(case: Case) -> Case:
+    """A row is large unless its "size" says otherwise. A list there is the extents of a result."""
+    size = case.get("size", "large")
+    return case | ({"size": "large", "extents": size} if isinstance(size, list) else {"size": size})
 
 
 def chosen_cases(filters: Sequence[str], path: Path | None = None) -> list[Case]:
     """The rows whose names match a glob pattern: those of `path`, or else all."""
     cases = [case for file in ([path] if path else FILES) for case in json.loads(file.read_text())]
     return [
-        case
+        _classed(case)
         for case in cases + ([] if path else _records.ROWS)
         if case["op"] in _records.WORKLOADS
         and any(fnmatch.fnmatch(case["name"], pattern) for pattern in filters)

@@ -13,8 +13,8 @@ import pyops
 from benchmarks import report
 from benchmarks.machines import Machine, add_device_argument, machine_for
 from benchmarks.measure import CPU_PAUSE_SECONDS, time_all
-from benchmarks.workload import Function
 from pyops._ops.modes import IndexMode
+from tests.support.workload import Function
 
 #: The most that a call should take, over the faster of its peers.
 TARGET = 1.25

@@ -19,7 +19,7 @@ import pyops
 from benchmarks.catalog import chosen_cases, workload
 from benchmarks.machines import Machine, add_device_argument, machine_for
 from benchmarks.measure import time_all
-from benchmarks.workload import Case, Workload
+from tests.support.workload import Case, Workload
 
 # A case for each operator, and for each way of working that has its own costs.
 SCALED = [

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import pyops
-from benchmarks.workload import Case
+from tests.support.workload import Case
 
 _Bytes = NDArray[np.uint8]
 

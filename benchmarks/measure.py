@@ -13,7 +13,7 @@ import pyops
 from benchmarks.catalog import workload
 from benchmarks.machines import Machine
 from benchmarks.peers import PEERS, under_jit
-from benchmarks.workload import Case, Workload
+from tests.support.workload import Case
 
 ROUNDS = 5
 
@@ -23,16 +23,18 @@ JITTED, FRESH = "pyops under jit", "pyops without reuse"
 CPU_PAUSE_SECONDS = 0.06
 
 
-def _matches(result: Any, expected: Any, work: Workload, machine: Machine) -> bool:
+def _matches(result: Any, expected: Any, tolerance: float, machine: Machine) -> bool:
     if isinstance(expected, tuple):
-        return all(_matches(*pair, work, machine) for pair in zip(result, expected, strict=True))
+        return all(
+            _matches(*pair, tolerance, machine) for pair in zip(result, expected, strict=True)
+        )
     machine.wait(result)
     result = machine.xp.from_dlpack(result) if machine.on_cuda else np.asarray(result)
     if result.shape != expected.shape:
         return False
-    if work.tolerance == 0:
+    if tolerance == 0:
         return bool((result == expected).all())
-    return bool(abs(result - expected).max() <= work.tolerance * abs(expected).max())
+    return bool(abs(result - expected).max() <= tolerance * abs(expected).max())
 
 
 def _seconds_per_call(call: Callable[[], Any], count: int, machine: Machine) -> float:
@@ -113,7 +115,7 @@ def measure(case: Case, machine: Machine, peer_patterns: list[str] | None) -> di
         except Exception as error:  # no JAX, a layout that it lacks, or a call that writes in place
             left_out[JITTED] = _reason(error)
     for name, call in calls.items():
-        if not _matches(call(), expected, work, machine):
+        if not _matches(call(), expected, work.tolerance, machine):
             raise AssertionError(f"{name} gives a wrong result for {case['name']}")
 
     for name, peer in peers.items():
@@ -124,7 +126,7 @@ def measure(case: Case, machine: Machine, peer_patterns: list[str] | None) -> di
         try:
             if (peer_call := peer(work, machine)) is None:
                 continue
-            if _matches(peer_call(), expected, work, machine):
+            if _matches(peer_call(), expected, work.peer_tolerance or work.tolerance, machine):
                 calls[name] = peer_call
             else:
                 left_out[name] = "its result differs"

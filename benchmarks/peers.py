@@ -8,7 +8,7 @@ import numpy as np
 
 import pyops
 from benchmarks.machines import Machine
-from benchmarks.workload import Function, Workload
+from tests.support.workload import Function, Workload
 
 #: Returns the call to time, or None if the peer has no such operator on this machine.
 Peer = Callable[[Workload, Machine], Callable[[], Any] | None]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from benchmarks.workload import Case
+from tests.support.workload import Case
 
 # The bytes that a case reads and writes: several times what the caches hold.
 CUDA_BYTES, CPU_BYTES = 600 << 20, 128 << 20

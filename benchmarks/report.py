@@ -7,8 +7,11 @@ from typing import Any
 
 from benchmarks.peers import REUSE_MEMORY
 
-#: The rows of the older operators, and those of the per-sample ones.
-FILES = [Path(__file__).with_name(name) for name in ("benchmark-cases.json", "batch-cases.json")]
+#: The rows of the first operators, of the per-sample ones, of resizing and of scattering.
+FILES = [
+    Path(__file__).with_name(f"{name}-cases.json")
+    for name in ("benchmark", "batch", "resize", "scatter")
+]
 
 Result = dict[str, Any]
 

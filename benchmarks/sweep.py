@@ -10,7 +10,7 @@ from benchmarks import report
 from benchmarks.machines import add_device_argument, machine_for
 from benchmarks.measure import measure
 from benchmarks.random_cases import random_cases
-from benchmarks.workload import Case
+from tests.support.workload import Case
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -12,6 +12,7 @@ from pyops._ops.lrn.functions import lrn, lrn_grad
 from pyops._ops.pad.batch import pad_batch
 from pyops._ops.pad.functions import pad, pad_grad, pad_to
 from pyops._ops.pad.halo import fill_halo
+from pyops._ops.resize.functions import resize, resize_grad
 from pyops._ops.sequences.flip import flip
 from pyops._ops.sequences.mask import sequence_mask
 from pyops._ops.sequences.pack import pack, unpack
@@ -42,6 +43,8 @@ __all__ = [
     "pad_batch",
     "pad_grad",
     "pad_to",
+    "resize",
+    "resize_grad",
     "roll",
     "sequence_mask",
     "set_num_threads",

@@ -411,6 +411,89 @@ PYOPS_API pyops_status pyops_crop_grad(const pyops_layout* grad_layout,
                                        const pyops_crop_data* data, void* dx,
                                        const pyops_context* context);
 
+/* ---- resize ----
+ *
+ * crop, with each window stretched over its result. On an axis of m cells, cell i of the result is
+ * centred at start + (i + 1/2) * extent / m, where the source's cell j covers [j, j + 1). Taps
+ * outside the source are dropped, and the rest sum to 1. A cell whose centre is outside the source
+ * is the constant. An integer source's values stay in its range, and an integer result is rounded
+ * once. No result may overlap an input. Arrays of any alignment and byte order are read in place.
+ */
+
+enum {
+  PYOPS_RESIZE_NEAREST = 0,      /* only moves cells, of any dtype */
+  PYOPS_RESIZE_LINEAR = 1,       /* a triangle */
+  PYOPS_RESIZE_CUBIC = 2,        /* Keys, with a = -0.5 */
+  PYOPS_RESIZE_OPENCV_CUBIC = 3, /* Keys, with a = -0.75; taps outside repeat the edge cell */
+  PYOPS_RESIZE_LANCZOS = 4,      /* three lobes */
+  PYOPS_RESIZE_AREA = 5          /* the overlap with the result's cell */
+};
+
+/* An argument whose layout is NULL is left out. Any but `samples` may be a PYOPS_SCALAR. */
+typedef struct pyops_resize_options {
+  uint32_t size;       /* sizeof(pyops_resize_options) */
+  int32_t axis_count;  /* k */
+  const int32_t* axes; /* those that are resized; a negative one counts from the end */
+  int32_t method;      /* a PYOPS_RESIZE_ value */
+  int32_t antialias;   /* if not 0, the filter widens with the step where that is above 1 */
+  int32_t crop_first;  /* if not 0, only the cells that a window touches are read */
+  int32_t has_batch;   /* if not 0, axis 0 of x holds the sources, and that of `out` B windows */
+
+  /* Real numbers that broadcast to (B, k), or without a batch to (k,). By default the start is 0,
+   * and the extent is the source's. */
+  const pyops_layout* start;
+  const pyops_layout* extent;
+
+  /* These are crop's. */
+  const pyops_layout* samples;
+  const pyops_layout* flip;
+  const pyops_layout* constant;
+  const pyops_layout* mean;
+  const pyops_layout* std;
+  int64_t list_length;
+
+  /* If 0, a bad sample is PYOPS_ERROR_INDEX. A start that is not finite, or an extent that is not
+   * finite and positive, is PYOPS_ERROR_VALUE. A CUDA call waits for the stream to see them.
+   * Otherwise a bad sample picks the nearest source, and a bad window gives the constant. */
+  int32_t unchecked;
+  int32_t reserved; /* zero */
+} pyops_resize_options;
+
+/* What each run reads. Those that the plan leaves out are ignored, and NULL stands for all. */
+typedef struct pyops_resize_data {
+  const void* start;
+  const void* extent;
+  const void* samples;
+  const void* flip;
+  const void* constant;
+  const void* mean;
+  const void* std;
+} pyops_resize_data;
+
+/* `out` may have another dtype than x, as in crop, but is complex only if x is. */
+PYOPS_API pyops_status pyops_resize_plan(const pyops_layout* x, const pyops_layout* out,
+                                         const pyops_resize_options* options, pyops_plan** plan);
+PYOPS_API pyops_status pyops_resize_run(const pyops_plan* plan, const void* x,
+                                        const pyops_resize_data* data, void* out,
+                                        const pyops_context* context);
+PYOPS_API pyops_status pyops_resize(const pyops_layout* x_layout, const pyops_layout* out_layout,
+                                    const pyops_resize_options* options, const void* x,
+                                    const pyops_resize_data* data, void* out,
+                                    const pyops_context* context);
+
+/* As in crop_grad. */
+PYOPS_API pyops_status pyops_resize_grad_plan(const pyops_layout* grad, const pyops_layout* dx,
+                                              const pyops_resize_options* options,
+                                              pyops_plan** plan);
+PYOPS_API pyops_status pyops_resize_grad_run(const pyops_plan* plan, const void* grad,
+                                             const pyops_resize_data* data, void* dx,
+                                             const pyops_context* context);
+PYOPS_API pyops_status pyops_resize_grad(const pyops_layout* grad_layout,
+                                         const pyops_layout* dx_layout,
+                                         const pyops_resize_options* options, const void* grad,
+                                         const pyops_resize_data* data, void* dx,
+                                         const pyops_context* context);
+
 /* ---- Sequences: pack, unpack, masks, and the flip by lengths ----
  *
  * A padded array has the shape (B, L, ...), and a packed one (total, ...). `lengths` is integers of

@@ -64,6 +64,9 @@ class Primitive:
     #: gives forward mode, and says that their values are not saved.
     linear_in: ClassVar[tuple[str, ...]] = ()
 
+    #: It is an error to ask for a derivative in these.
+    has_no_derivative_in: ClassVar[tuple[str, ...]] = ()
+
     #: Each cell of the result is a copy of a cell of those, so a mask can move with the cells.
     only_moves: ClassVar[bool] = False
 
@@ -238,6 +241,10 @@ class Primitive:
         return self.record(
             outs[0] if len(outs) == 1 else tuple(outs), *self.grouped(fields, Table.of)
         )
+
+    def require_derivatives(self, names: Iterable[str]) -> None:
+        for name in {*names} & {*self.has_no_derivative_in}:
+            raise NotImplementedError(f"{self.name} has no gradient in {name}; pass it without one")
 
     def saved_for(self, inputs: Sequence[Saved | None]) -> Collection[str]:
         named = zip(self.names(len(inputs)), inputs, strict=True)

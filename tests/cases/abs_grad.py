@@ -1,10 +1,10 @@
 import numpy as np
 
 import pyops
-from benchmarks.workload import Workload
 from tests.cases.elementwise import SHAPES
 from tests.cases.record import COMPLEX_DTYPES, FLOAT_DTYPES, Case, Sample
 from tests.support.data import assert_close, random_numbers, widened
+from tests.support.workload import Workload
 
 
 def samples(dtype):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 import pyops
-from benchmarks.workload import Workload
+from tests.support.workload import Workload
 
 _DATA = "start", "samples", "flip", "mean", "std"
 

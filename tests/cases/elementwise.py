@@ -4,9 +4,9 @@ import inspect
 
 import numpy as np
 
-from benchmarks.workload import Workload
 from tests.cases.record import Case, Sample
 from tests.support.data import assert_close, random_numbers, widened
+from tests.support.workload import Workload
 
 SHAPES = [(3, 5, 37), (), (1,), (4, 0), (2, 2048)]
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 import pyops
-from benchmarks.workload import Workload, on_host
 from tests.cases.record import Case
+from tests.support.workload import Workload, on_host
 
 
 def in_a_copy(a, out=None, **keywords):

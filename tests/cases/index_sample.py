@@ -3,10 +3,10 @@ import math
 import numpy as np
 
 import pyops
-from benchmarks.workload import OnnxNode, Workload
 from tests.cases.pad import constant_for
 from tests.cases.record import COMPLEX_DTYPES, FLOAT_DTYPES, MOVED_DTYPES, Case, Sample
 from tests.support.data import as_bytes, assert_same_values, random_bits, random_summands, widened
+from tests.support.workload import OnnxNode, Workload
 
 # Of x and the indices, and the axis.
 SHAPES = [

@@ -3,10 +3,10 @@ from functools import partial
 import numpy as np
 
 import pyops
-from benchmarks.cudnn import Lrn
-from benchmarks.workload import OnnxNode, Workload
 from tests.cases.record import FLOAT_DTYPES, Case, Sample
+from tests.support.cudnn import Lrn
 from tests.support.data import assert_close, random_numbers, widened
+from tests.support.workload import OnnxNode, Workload
 
 
 def window_sums(values, axis, before, after):

@@ -1,9 +1,9 @@
 import numpy as np
 
 import pyops
-from benchmarks.workload import OnnxNode, Workload, take
 from tests.cases.record import MOVED_DTYPES, Case, Sample
 from tests.support.data import as_bytes, random_bits
+from tests.support.workload import OnnxNode, Workload, take
 
 MODES = ["constant", "edge", "reflect", "symmetric", "wrap"]
 

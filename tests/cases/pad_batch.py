@@ -1,10 +1,10 @@
 import numpy as np
 
 import pyops
-from benchmarks.workload import Workload, on_host
 from tests.cases import pad, pad_to
 from tests.cases.record import MOVED_DTYPES, Case, Operand, Sample
 from tests.support.data import as_bytes, random_bits, random_numbers
+from tests.support.workload import Workload, on_host
 
 
 def reference(*arrays, shape=None, constant=None, axes=None, multiple_of=1, dtype=None, **options):

@@ -1,10 +1,10 @@
 import numpy as np
 
 import pyops
-from benchmarks.workload import Workload, on_host
 from tests.cases.pad import along_rows
 from tests.cases.record import COMPLEX_DTYPES, FLOAT_DTYPES, INTEGER_DTYPES, Case, Sample
 from tests.support.data import assert_close, random_numbers
+from tests.support.workload import Workload, on_host
 
 STATISTICS = ["maximum", "minimum", "mean", "median"]
 

@@ -1,10 +1,10 @@
 import numpy as np
 
 import pyops
-from benchmarks.workload import Workload
 from tests.cases import pad
 from tests.cases.record import COMPLEX_DTYPES, FLOAT_DTYPES, Case, Sample
 from tests.support.data import assert_same_values, random_numbers, random_summands, widened
+from tests.support.workload import Workload
 
 
 def reference(grad, pad_width, mode="constant", *, axes=None):

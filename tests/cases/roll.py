@@ -1,9 +1,9 @@
 import numpy as np
 
 import pyops
-from benchmarks.workload import Workload, take
 from tests.cases.record import MOVED_DTYPES, Case, Sample
 from tests.support.data import as_bytes, random_bits
+from tests.support.workload import Workload, take
 
 
 def reference(x, shift, axis=None):

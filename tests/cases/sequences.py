@@ -5,10 +5,10 @@ import itertools
 import numpy as np
 
 import pyops
-from benchmarks.workload import OnnxNode, Workload
 from tests.cases.pad import constant_for
 from tests.cases.record import MOVED_DTYPES, Case, Operand, Sample
 from tests.support.data import as_bytes, random_bits
+from tests.support.workload import OnnxNode, Workload
 
 SIDES = "after", "before"
 REPEATING_MODES = "edge", "reflect", "symmetric", "wrap"

@@ -1,9 +1,9 @@
 import numpy as np
 
 import pyops
-from benchmarks.workload import OnnxNode, Workload
 from tests.cases.record import MOVED_DTYPES, Case, Sample
 from tests.support.data import as_bytes, random_bits, random_numbers
+from tests.support.workload import OnnxNode, Workload
 
 
 def reference(x, axes=None, *, dtype=None):

@@ -1,7 +1,6 @@
 import numpy as np
 
 import pyops
-from benchmarks.workload import OnnxNode, Workload
 from tests.cases.pad import constant_for
 from tests.cases.record import (
     COMPLEX_DTYPES,
@@ -19,6 +18,7 @@ from tests.support.data import (
     random_summands,
     widened,
 )
+from tests.support.workload import OnnxNode, Workload
 
 # Of the condition, x and y.
 SHAPES = [

@@ -9,6 +9,9 @@ namespace pyops {
 
 // An axis other than the batch. The source is x or dx, and the windows are out or grad.
 struct CropAxis {
+  // The column of an axis over the two parts of a complex cell, of which one has no mean.
+  static constexpr int16_t kComplexParts = -2;
+
   int64_t length = 1;  // of a window
   int64_t extent = 1;  // of the source, or the largest in a list
   int64_t source_stride = 0;
@@ -89,7 +92,7 @@ struct AxisWindow {
 };
 
 struct CropCall {
-  SampleArgument start, samples, flip, constant, mean, std;
+  SampleArgument start, samples, flip, constant, mean, std, extent;
   char* source = nullptr;
   char* windows = nullptr;
 
@@ -128,11 +131,16 @@ struct CropCall {
                  : source + index * source_step;
   }
 
+  // The extent and the stride of one source of a list, on an axis that has a slot.
+  PYOPS_INLINE const int64_t* table_entry(const CropAxis& axis, int64_t index) const {
+    return table + index * table_width + 1 + 2 * axis.slot;
+  }
+
   // `index` is source_of(window).
   PYOPS_INLINE AxisWindow along(const CropAxis& axis, int64_t window, int64_t index) const {
     AxisWindow own{0, axis.length, axis.extent, axis.source_stride, 0, 0, axis.mode, false};
     if (axis.slot >= 0) {
-      const int64_t* const entry = table + index * table_width + 1 + 2 * axis.slot;
+      const int64_t* const entry = table_entry(axis, index);
       if (axis.cropped()) own.extent = entry[0];
       own.stride = entry[1];
     }
@@ -157,6 +165,7 @@ struct CropPlace {
   const char* constant;
   const char* mean;
   const char* std;
+  bool is_imaginary = false;
 
   PYOPS_INLINE CropPlace(const CropCall& call, int64_t window)
       : out(call.windows + window * call.window_step),
@@ -169,6 +178,7 @@ struct CropPlace {
     constant += cells * axis.constant_stride;
     mean += cells * axis.mean_stride;
     std += cells * axis.std_stride;
+    is_imaginary |= axis.column == axis.kComplexParts && cells != 0;
   }
 };
 

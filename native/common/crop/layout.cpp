@@ -56,7 +56,7 @@ void CropLayout::simplify() {
     return stride == 0 ? INT64_MAX : stride;
   };
   const auto merges = [&](const CropAxis& inner, const CropAxis& outer) {
-    if (inner.cropped() || outer.cropped()) return false;
+    if (inner.column != -1 || outer.column != -1) return false;
     const auto steps = [&](int64_t far, int64_t near) {
       return steps_over(far, near, inner.length);
     };
@@ -99,9 +99,9 @@ BoundCrop::BoundCrop(const CropLayout& layout, char* const* operands)
     call.table = table.data();
   }
   int k = layout.kStart;
-  for (SampleArgument* argument :
-       {&call.start, &call.samples, &call.flip, &call.constant, &call.mean, &call.std}) {
-    const int size = argument->dtype.size;
+  for (SampleArgument* argument : {&call.start, &call.samples, &call.flip, &call.constant,
+                                   &call.mean, &call.std, &call.extent}) {
+    const int size = k == layout.kConstant ? layout.constant_bytes : argument->dtype.size;
     if (layout.given[k] == CropLayout::Given::as_array) {
       argument->point_at(operands[k]);
     } else if (layout.given[k] == CropLayout::Given::by_value) {

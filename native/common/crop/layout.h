@@ -11,7 +11,18 @@ namespace pyops {
 
 struct CropLayout {
   // A kernel's operands. A list is a table of pointers in host memory.
-  enum Operand { kResult, kInput, kStart, kSamples, kFlip, kConstant, kMean, kStd, kOperands };
+  enum Operand {
+    kResult,
+    kInput,
+    kStart,
+    kSamples,
+    kFlip,
+    kConstant,
+    kMean,
+    kStd,
+    kExtent,
+    kOperands
+  };
   enum class Given : uint8_t { no, by_value, as_array };
 
   // The highest rank, and an axis for the parts of a cell.
@@ -22,6 +33,7 @@ struct CropLayout {
   std::vector<int64_t> table;  // of a list, with no pointers
   bool gradient = false;       // the source is the result
   Given given[kOperands] = {};
+  int32_t constant_bytes = 0;  // of a whole cell
 
   Operand source() const { return gradient ? kResult : kInput; }
   Operand windows() const { return gradient ? kInput : kResult; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/crop/cast.h"
+#include "ops/value_checks.h"
 
 namespace pyops {
 namespace {
@@ -119,39 +120,19 @@ void describe_sources(CropLayout& layout, const Layouts& sources, const ArrayLay
   }
 }
 
-// Cells that are only moved become words of at most 16 bytes, and a gradient's become real.
-void split_cells(CropLayout& layout) {
-  CropCall& call = layout.call;
-  CropAxis parts;
-  const int size = call.source_dtype.size;
-  if (layout.gradient) {
-    call.source_dtype = call.source_dtype.real_part();
-    call.window_dtype = call.window_dtype.real_part();
-  } else if (call.source_dtype == call.window_dtype && !call.normalises) {
-    call.source_dtype = call.window_dtype = {Kind::opaque, false, call.source_dtype.alignment()};
-    if (layout.given[layout.kConstant] == Given::as_array) {
-      parts.constant_stride = call.source_dtype.size;
-    }
-  }
-  if (!call.constant_is_cast) call.constant.dtype = call.source_dtype;
-  parts.length = parts.extent = size / call.source_dtype.size;
-  parts.source_stride = call.source_dtype.size;
-  parts.window_stride = call.window_dtype.size;
-  layout.axes.push_back(parts);
-}
-
 }  // namespace
 
 const char* CropArguments::name(int operand) const {
-  constexpr const char* kNames[] = {"out",  "x",        "start", "samples",
-                                    "flip", "constant", "mean",  "std"};
+  constexpr const char* kNames[] = {"out",      "x",    "start", "samples", "flip",
+                                    "constant", "mean", "std",   "extent"};
   if (!layout.gradient || operand > layout.kInput) return kNames[operand];
   return operand == layout.kResult ? "dx" : "grad";
 }
 
 CropArguments::CropArguments(const pyops_layout* given_source, const pyops_layout* given_start,
                              const pyops_layout* given_windows,
-                             const pyops_crop_options* given_options, bool gradient) {
+                             const pyops_crop_options* given_options, bool gradient,
+                             const RealWindows* reals) {
   require_options(given_options, "pyops_crop_options");
   const pyops_crop_options& options = *given_options;
   if (options.reserved != 0) fail(Status::value, "options.reserved is not zero");
@@ -164,7 +145,9 @@ CropArguments::CropArguments(const pyops_layout* given_source, const pyops_layou
   CropCall& call = layout.call;
   Layouts sources = checked_sources(given_source, options.list_length, name(layout.source()));
   ArrayLayout windows = checked_array(given_windows, name(layout.windows()));
-  const ArrayLayout start = checked_array(given_start, "start");
+  ArrayLayout start =
+      reals ? ArrayLayout{{}, {options.axis_count}, {0}} : checked_array(given_start, "start");
+  if (reals && reals->has_batch) add_first_axis(start, windows.rank() > 0 ? windows.shape[0] : 0);
   for (int k = 0; k < layout.kOperands; ++k) slots.push_back({name(k)});
   slots[layout.source()] = Slot::of(name(layout.source()), sources[0], gradient);
   slots[layout.windows()] = Slot::of(name(layout.windows()), windows, !gradient);
@@ -243,11 +226,15 @@ CropArguments::CropArguments(const pyops_layout* given_source, const pyops_layou
   };
   const auto integers = [](DType dtype) { return dtype.is_integer(); };
   const auto booleans = [](DType dtype) { return dtype.kind == Kind::boolean; };
-  const auto reals = [](DType dtype) {
+  const auto numbers = [](DType dtype) {
     return dtype.kind != Kind::opaque && dtype.kind != Kind::complex;
   };
+  call.start.dtype = dtype_of<float>();
   call.start.column_step =
-      describe(layout.kStart, call.start, given_start, start.shape, integers, "integers")[1];
+      describe(layout.kStart, call.start, given_start, start.shape, reals ? +numbers : +integers,
+               reals ? "real numbers" : "integers")[1];
+  call.extent.column_step = describe(layout.kExtent, call.extent, reals ? reals->extent : nullptr,
+                                     start.shape, numbers, "real numbers")[1];
   call.flip.dtype = {Kind::boolean, false, 1};
   call.flip.column_step =
       describe(layout.kFlip, call.flip, options.flip, start.shape, booleans, "bool")[1];
@@ -262,19 +249,46 @@ CropArguments::CropArguments(const pyops_layout* given_source, const pyops_layou
   call.constant_is_cast =
       layout.given[layout.kConstant] != Given::no && call.constant.dtype != call.source_dtype;
   const Shape mean = describe(layout.kMean, call.mean, gradient ? nullptr : options.mean,
-                              window_shape, reals, "real numbers");
+                              window_shape, numbers, "real numbers");
   const Shape std =
-      describe(layout.kStd, call.std, options.std, window_shape, reals, "real numbers");
+      describe(layout.kStd, call.std, options.std, window_shape, numbers, "real numbers");
   for (int k = 0; k < layout.rank(); ++k) {
     layout.axes[k].constant_stride = constant[k + 1];
     layout.axes[k].mean_stride = mean[k + 1];
     layout.axes[k].std_stride = std[k + 1];
   }
 
-  if (slots[layout.kResult].span.empty()) return;
   if (windows.count() == 0) call.window_count = 0;  // the gradient is zero
-  split_cells(layout);
+}
+
+void CropArguments::simplify(bool only_moved, bool takes_complex) {
+  CropCall& call = layout.call;
+  CropAxis parts;
+  const int size = call.source_dtype.size;
+  layout.constant_bytes = call.constant.dtype.size;
+  if (only_moved) {
+    call.source_dtype = call.window_dtype = {Kind::opaque, false, call.source_dtype.alignment()};
+  } else if (!takes_complex) {
+    call.source_dtype = call.source_dtype.real_part();
+    call.window_dtype = call.window_dtype.real_part();
+    call.constant.dtype = call.constant.dtype.real_part();
+  }
+  if (!call.constant_is_cast) call.constant.dtype = call.source_dtype;
+  parts.length = parts.extent = size / call.source_dtype.size;
+  parts.source_stride = call.source_dtype.size;
+  parts.window_stride = call.window_dtype.size;
+  if (layout.given[layout.kConstant] != Given::no) parts.constant_stride = call.constant.dtype.size;
+  if (layout.given[layout.kMean] != Given::no) parts.column = parts.kComplexParts;
+  layout.axes.push_back(parts);
   layout.simplify();
+}
+
+PlanPointer CropArguments::plan(const char* operator_name, KernelPointer kernel) {
+  if (checked_samples) {
+    kernel = checking_samples(std::move(kernel), layout.kSamples, *checked_samples,
+                              layout.call.source_count);
+  }
+  return std::make_unique<TypedPlan>(operator_name, std::move(slots), std::move(kernel));
 }
 
 }  // namespace pyops

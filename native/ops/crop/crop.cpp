@@ -7,7 +7,6 @@
 #include "ops/crop/arguments.h"
 #include "ops/record.h"
 #include "ops/typed_plan.h"
-#include "ops/value_checks.h"
 
 namespace pyops {
 namespace {
@@ -19,17 +18,15 @@ PlanPointer plan_crop(const pyops_layout* source, const pyops_layout* start,
   const CropLayout& layout = arguments.layout;
   KernelPointer kernel;
   if (!arguments.slots[layout.kResult].span.empty()) {
+    const CropCall& call = layout.call;
+    arguments.simplify(!gradient && call.source_dtype == call.window_dtype && !call.normalises,
+                       !gradient);
     kernel = gradient ? on_both(layout, cpu::plan_crop_grad,
                                 [](const auto& own) { return cuda::plan_crop_grad(own); })
                       : on_both(layout, cpu::plan_crop,
                                 [](const auto& own) { return cuda::plan_crop(own); });
   }
-  if (arguments.checked_samples) {
-    kernel = checking_samples(std::move(kernel), layout.kSamples, *arguments.checked_samples,
-                              layout.call.source_count);
-  }
-  return std::make_unique<TypedPlan>(gradient ? "crop_grad" : "crop", std::move(arguments.slots),
-                                     std::move(kernel));
+  return arguments.plan(gradient ? "crop_grad" : "crop", std::move(kernel));
 }
 
 pyops_status run_for_c(const pyops_plan* plan, const char* name, TypedPlan::Named result,

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import TypeAlias, cast
 
 import jax
@@ -89,13 +90,13 @@ def _jvp(
     primitive = operation.primitive
     results = OPERATOR.bind(*arrays, operation=operation)
     names = operation.gathered(primitive.names(len(operation.inputs)))
+    varies = [
+        not isinstance(each, ad.Zero) and each.dtype != jax.dtypes.float0 for each in tangents
+    ]
+    primitive.require_derivatives(compress(names, varies))
     given = [
-        None
-        if isinstance(each, ad.Zero)
-        or each.dtype == jax.dtypes.float0
-        or name not in (primitive.linear_in or names)
-        else jnp.asarray(each)
-        for name, each in zip(names, tangents, strict=True)
+        jnp.asarray(each) if is_given and name in (primitive.linear_in or names) else None
+        for name, each, is_given in zip(names, tangents, varies, strict=True)
     ]
     moving = [each for each in given if each is not None]
     count = _differentiable(operation, [jax.typeof(each) for each in arrays]) if moving else 0

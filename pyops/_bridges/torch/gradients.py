@@ -57,6 +57,7 @@ class Input(NamedTuple):
 
 
 def require_gradient(primitive: Primitive, name: str) -> None:
+    primitive.require_derivatives([name])
     if type(primitive).vjp is Primitive.vjp:
         raise NotImplementedError(
             f"{name} requires a gradient, which {primitive.name} does not have; "

@@ -18,6 +18,12 @@ from pyops._native.layout import Shape
 
 
 class TorchNamespace:
+    abs = staticmethod(torch.abs)
+    floor = staticmethod(torch.floor)
+    round = staticmethod(torch.round)
+    sin = staticmethod(torch.sin)
+    matmul = staticmethod(torch.matmul)
+
     def __init__(self, device: torch.device) -> None:
         self.device = device
 
@@ -110,7 +116,7 @@ class TorchNamespace:
     def where(self, condition: Tensor, x: Term, y: Term) -> Tensor:
         return torch.where(condition, x, y)
 
-    def clip(self, x: Tensor, low: int | None, high: int | Tensor | None) -> Tensor:
+    def clip(self, x: Tensor, low: float | None, high: float | Tensor | None) -> Tensor:
         if not isinstance(low, Tensor) and not isinstance(high, Tensor):
             return x.clamp(low, high)
         # Under jit.trace an extent is a tensor on the host.
@@ -126,9 +132,6 @@ class TorchNamespace:
 
     def max(self, x: Tensor) -> Tensor:
         return x.max()
-
-    def abs(self, x: Tensor) -> Tensor:
-        return x.abs()
 
     def sign(self, x: Tensor) -> Tensor:
         return x.sgn() if x.is_complex() else x.sign()

@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from typing import overload
 
-from pyops._arguments import Integers, as_permutation, as_shape, as_worked_axes, per_axis
+from pyops._arguments import Integers, as_shape, per_axis
 from pyops._arrays.kind import HostArray
 from pyops._core.call import described, readable
-from pyops._core.casts import as_dtype, dtype_name
+from pyops._core.casts import dtype_name
 from pyops._core.invoke import invoke
 from pyops._core.operands import Operand, Static
 from pyops._core.parser import Parsed, Parser
 from pyops._core.signatures import ArrayT, like_grad
-from pyops._native.dtypes import FLOAT32
 from pyops._ops.constants import as_constant, constant_input
 from pyops._ops.crop.primitives import Crop, CropGrad, CropList
 from pyops._ops.lists import as_sources, only_picked
 from pyops._ops.modes import IndexModes, as_modes
+from pyops._ops.windows import as_result_dtype, as_window_axes
 
 
 @overload
@@ -147,19 +147,14 @@ def crop(
 
 
 def _windows(
-    rank: int, start: Operand, mode: object, axes: object, permute: object
-) -> tuple[tuple[int, ...], tuple[str, ...], tuple[int, ...] | None]:
-    """Return the axes, the modes and the permutation."""
+    rank: int, start: Operand, axes: object, permute: object
+) -> tuple[tuple[int, ...], bool, tuple[int, ...] | None]:
     if len(start.shape) not in (1, 2):
         raise ValueError(f"start has shape {start.shape}; expected (B, k) or (k,)")
     has_batch = len(start.shape) == 2
     if rank < has_batch:
         raise ValueError(f"start has shape {start.shape}, but x has no batch axis")
-    chosen = tuple(range(has_batch, rank)) if axes is None else as_worked_axes(axes, rank)
-    if has_batch and 0 in chosen:
-        raise ValueError(f"axes {axes!r} holds axis 0, the batch; pick from it with samples")
-    order = None if permute is None else as_permutation(permute, rank, "permute")
-    return chosen, tuple(as_modes(mode, len(chosen))), order
+    return as_window_axes(rank, has_batch, axes, permute)
 
 
 @Parser
@@ -180,15 +175,14 @@ def _crop(
 ) -> Parsed:
     is_list, sources = isinstance(x, list), x if isinstance(x, list) else [x]
     own = sources[0].dtype
-    chosen, modes, order = _windows(len(sources[0].shape) + is_list, start, mode, axes, permute)
+    chosen, has_batch, order = _windows(len(sources[0].shape) + is_list, start, axes, permute)
     normalises = mean is not None or std is not None
-    is_widened = dtype is None and normalises and own.kind in ("bool", "int")
-    wanted = FLOAT32 if is_widened else as_dtype(dtype, own)
     primitive = (CropList if is_list else Crop)(
         axes=chosen,
-        modes=modes,
+        has_batch=has_batch,
+        modes=tuple(as_modes(mode, len(chosen))),
         permute=order,
-        dtype=None if wanted == own else wanted,
+        dtype=as_result_dtype(own, dtype, normalises),
         normalises=normalises,
         check=bool(check) and samples is not None,
         shape=as_shape(per_axis(shape, len(chosen), "shape"), "shape"),
@@ -264,6 +258,15 @@ def _crop_grad(
     shape = as_shape(x_shape, "x_shape")
     if len(shape) != len(grad.shape):
         raise ValueError(f"x_shape {shape} has another rank than grad of shape {grad.shape}")
-    fields = _windows(len(shape), start, mode, axes, permute)
-    primitive = CropGrad(*fields, None, std is not None, bool(check) and samples is not None, shape)
+    chosen, has_batch, order = _windows(len(shape), start, axes, permute)
+    primitive = CropGrad(
+        axes=chosen,
+        has_batch=has_batch,
+        modes=tuple(as_modes(mode, len(chosen))),
+        permute=order,
+        dtype=None,
+        normalises=std is not None,
+        check=bool(check) and samples is not None,
+        x_shape=shape,
+    )
     return primitive, (grad, start.as_integers(), samples and samples.as_integers(), flip, std)

@@ -31,6 +31,7 @@ class Workload:
     with_cudnn: Function | None = None  # takes the inputs, and returns the call
     with_pad: Function | None = None  # pyops.pad, where it is what the operator has to beat
     tolerance: float = 0.0  # relative to the largest value of the result
+    peer_tolerance: float = 0.0  # where other libraries are less exact than that
     bytes_read: Function | None = None  # takes the inputs, where it need not read them whole
     #: Each takes the workload and the machine, and returns the call to time, or None.
     own_peers: dict[str, Function] = field(default_factory=dict)

@@ -1,0 +1,471 @@
+// The weighted sums of resize and resize_grad.
+//
+// A band is as many rows of the result as a vector has cells. Each row first sums the input's rows
+// that it is made of. The band is then transposed, so that a vector holds one cell of every row,
+// and the sums along the row need no shuffle, whatever the filter, the ratio and the channels.
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "cpu/resize/numbers.h"
+#include "cpu/resize/tiles.h"
+#include "cpu/resize/tuning.h"
+#include "cpu/transpose/vectors.h"
+
+namespace pyops::cpu::PYOPS_ISA {
+namespace {
+
+// The taps of some neighbouring cells of one axis. It is kept while tiles have the same.
+template <class Real>
+struct Table {
+  struct Entry : Run {
+    int64_t weights;  // that of tap k is at this place + k
+    bool is_outside;
+  };
+
+  std::vector<Entry> entries;
+  std::vector<Real> weights;
+  Run cells{};
+  int64_t window = -1, read_cells = 0, stride = 0;
+  bool has_outside = false;
+
+  const Entry& operator[](int64_t cell) const { return entries[cell - cells.first]; }
+
+  void find(const ResizeCall& call, const CropAxis& axis, int64_t own_window, Run own_cells) {
+    if (!call.has_windows) own_window = 0;
+    if (window == own_window && cells.first == own_cells.first && cells.end == own_cells.end)
+      return;
+    window = own_window, cells = own_cells, has_outside = false;
+    const Stretch stretch = call.stretch(axis, window);
+    read_cells = stretch.read_cells(), stride = call.input_stride(axis, window);
+    entries.clear(), weights.clear();
+    for (int64_t cell = cells.first; cell < cells.end; ++cell) {
+      const Taps taps = stretch.taps_of(cell);
+      entries.push_back({taps, int64_t(weights.size()) - taps.first, taps.is_outside});
+      has_outside |= taps.is_outside;
+      for (int64_t tap = taps.first; tap < taps.end; ++tap) {
+        weights.push_back(stretch.weight(taps, cell, tap));
+      }
+    }
+  }
+};
+
+// One of the input's rows that a row of the result sums.
+template <class Real>
+struct Term {
+  const char* cells;
+  const char* std;
+  Real weight;
+};
+
+template <class Real>
+struct Terms {
+  const Term<Real>*first, *last;
+
+  const Term<Real>* begin() const { return first; }
+  const Term<Real>* end() const { return last; }
+};
+
+template <class Real, class From, int kVectors>
+PYOPS_INLINE void sum_vectors(Real* sums, Terms<Real> terms, int64_t offset) {
+  constexpr int kCells = kVectorCells<Real>;
+  Vector<Real> own[kVectors] = {};
+  for (const Term<Real>& term : terms) {
+    const char* const cells = term.cells + offset;
+#pragma GCC unroll 8
+    for (int k = 0; k < kVectors; ++k) {
+      own[k] += term.weight * read_vector<Real, From>(cells + k * kCells * sizeof(From));
+    }
+  }
+#pragma GCC unroll 8
+  for (int k = 0; k < kVectors; ++k) store(sums + k * kCells, own[k]);
+}
+
+// Sums `count` cells of each row, which are `stride` apart from `offset` on.
+template <class Real, class From>
+void sum_rows(Real* sums, Terms<Real> terms, int64_t offset, int64_t stride, int64_t count) {
+  constexpr int64_t kCells = kVectorCells<Real>, kSize = sizeof(From);
+  if (stride != kSize || count < kCells) {
+    for (int64_t k = 0; k < count; ++k, offset += stride) {
+      Real sum = 0;
+      for (const auto& term : terms)
+        sum += term.weight * read_cell<Real, From>(term.cells + offset);
+      sums[k] = sum;
+    }
+  } else if (count < 8 * kCells) {
+    for (int64_t k = 0; k < count; k += kCells) {
+      const int64_t at = lesser(k, count - kCells);
+      sum_vectors<Real, From, 1>(sums + at, terms, offset + at * kSize);
+    }
+  } else {
+    for (int64_t k = 0; k < count; k += 8 * kCells) {
+      const int64_t at = lesser(k, count - 8 * kCells);
+      sum_vectors<Real, From, 8>(sums + at, terms, offset + at * kSize);
+    }
+  }
+}
+
+template <class Real>
+class Weigher {
+ public:
+  Weigher(const ResizeTiles& tiles, const ResizeCall& call)
+      : tiles_(tiles),
+        call_(call),
+        divides_terms_(call.gradient && call.normalises && !tiles.has_even_values),
+        channels_first_(std::abs(call.result_stride(tiles.channels)) >
+                        std::abs(call.result_stride(tiles.x))) {
+    visit_real(call.input_dtype(), [&](auto tag) {
+      if (call.input_dtype().swapped || divides_terms_) return;
+      sum_rows_ = sum_rows<Real, typename decltype(tag)::type>;
+    });
+  }
+
+  void write(const ResizeTile& tile) {
+    if (!enter(tile, tile.result, tile.columns, tile.rows)) return;
+    weigh([&](int64_t row, Run columns, const Real* cells) { write_row(row, columns, cells); });
+  }
+
+  // The tile is the sum over some windows, each of which reaches a part of it.
+  void write_sum(const ResizeTile& tile, const int64_t* windows, const int64_t* last) {
+    const int64_t width = tile.columns.count(), depth = tile.channels.count();
+    const int64_t column_step = channels_first_ ? 1 : depth;
+    sums_.assign(tile.rows.count() * width * depth, 0);
+    const auto row_of = [&](int64_t row) {
+      return &sums_[(row - tile.rows.first) * width * depth];
+    };
+    for (; windows != last; ++windows) {
+      const auto reached = [&](const CropAxis& axis, Run cells) {
+        const Run own = call_.stretch(axis, *windows).footprint();
+        return Run{std::max(own.first, cells.first), std::min(own.end, cells.end)};
+      };
+      if (!enter(tile, *windows, reached(tiles_.x, tile.columns), reached(tiles_.y, tile.rows)))
+        continue;
+      weigh([&](int64_t row, Run columns, const Real* cells) {
+        Real* to = row_of(row) + (columns.first - tile.columns.first) * column_step;
+        const int64_t count = columns.count() * column_step;
+        for (int64_t run = 0; run < depth / column_step; ++run, to += width, cells += count) {
+          for (int64_t k = 0; k < count; ++k) to[k] += cells[k];
+        }
+      });
+    }
+    aim_at(tile);
+    for (int64_t row = tile.rows.first; row < tile.rows.end; ++row) {
+      write_row(row, tile.columns, row_of(row));
+    }
+  }
+
+ private:
+  static constexpr int kBandRows = kVectorCells<Real>;
+  static constexpr int kLaneCells = 16 / sizeof(Real);
+  static constexpr int64_t kPitch = kPieceCells + kBandRows;
+  static_assert(kPieceCells >= kMostTileChannels);
+
+  struct Values {
+    Real constant, mean, scale;
+  };
+
+  void aim_at(const ResizeTile& tile) {
+    channels_ = tile.channels;
+    result_ = call_.result_at(tile.result) + channels_.first * call_.result_stride(tiles_.channels);
+    tile.for_outer_axes(tiles_, [&](const CropAxis& axis, int64_t cell) {
+      result_ += cell * call_.result_stride(axis);
+    });
+  }
+
+  // Readies all that a window gives to some columns and rows of a tile, unless there are none.
+  bool enter(const ResizeTile& tile, int64_t window, Run columns, Run rows) {
+    if (columns.count() <= 0 || rows.count() <= 0) return false;
+    aim_at(tile);
+    channel_stride_ = call_.input_stride(tiles_.channels, window);
+    place_ = CropPlace(call_, window);
+    place_.move(tiles_.channels, channels_.first);
+    layers_.assign(1, {call_.input_of(window) + channels_.first * channel_stride_, place_.std, 1});
+    is_outside_ = false;
+    tile.for_outer_axes(tiles_, [&](const CropAxis& axis, int64_t cell) {
+      if (!call_.gradient || !axis.cropped()) place_.move(axis, cell);
+      if (axis.cropped()) return add_depth(axis, window, cell);
+      for (Term<Real>& layer : layers_) {
+        layer.cells += cell * call_.input_stride(axis, window), layer.std += cell * axis.std_stride;
+      }
+    });
+    if (layers_.empty() && call_.shares_sources()) return false;
+    x_.find(call_, tiles_.x, window, columns);
+    y_.find(call_, tiles_.y, window, rows);
+    read_values();
+    return true;
+  }
+
+  void add_depth(const CropAxis& axis, int64_t window, int64_t cell) {
+    const Stretch stretch = call_.stretch(axis, window);
+    const Taps taps = stretch.taps_of(cell);
+    const int64_t stride = call_.input_stride(axis, window);
+    is_outside_ |= taps.is_outside;
+    terms_.clear();
+    for (int64_t tap = taps.first; tap < taps.end; ++tap) {
+      add_terms(tap, stride, axis, stretch.weight(taps, cell, tap));
+    }
+    layers_.swap(terms_);
+  }
+
+  PYOPS_INLINE void add_terms(int64_t tap, int64_t stride, const CropAxis& axis, Real weight) {
+    const int64_t in_std = divides_terms_ ? tap * axis.std_stride : 0;
+    for (const Term<Real>& layer : layers_) {
+      terms_.push_back({layer.cells + tap * stride, layer.std + in_std, layer.weight * weight});
+    }
+  }
+
+  // Vectors finish the cells, if those of a channel share their values and a Real holds them.
+  void read_values() {
+    has_outside_ = is_outside_ || x_.has_outside || y_.has_outside;
+    finishes_each_ = !call_.gradient && !tiles_.has_even_values;
+    finishes_vectors_ = !finishes_each_ && !divides_terms_ &&
+                        (call_.normalises || has_outside_ || call_.greatest < HUGE_VAL);
+    if (!finishes_vectors_) return;
+    for (int64_t channel = 0; channel < channels_.count(); ++channel) {
+      CropPlace own = place_;
+      own.move(tiles_.channels, channel);
+      const double constant = has_outside_ ? read_real(own.constant, call_.constant.dtype) : 0;
+      finishes_each_ |= call_.window_dtype.is_integer() && std::abs(constant) >= 0x1p53;
+      values_[channel] = {Real(constant), call_.mean.real<Real>(own.mean),
+                          1 / call_.std.real<Real>(own.std)};
+    }
+    finishes_vectors_ = !finishes_each_;
+  }
+
+  // Calls take(row, columns, cells) for each piece of each row.
+  template <class Take>
+  void weigh(Take take) {
+    for (int64_t row = y_.cells.first; row < y_.cells.end; row += kBandRows) {
+      band_ = {row, lesser(row + kBandRows, y_.cells.end)};
+      list_terms();
+      for (int64_t column = x_.cells.first; column < x_.cells.end;) {
+        Run read;
+        const Run columns = piece_from(column, read);
+        const int64_t most = kPieceCells / channels_.count();
+        for (int64_t first = read.first; first == read.first || first < read.end; first += most) {
+          const Run part{first, lesser(first + most, read.end)};
+          sum_band(part);
+          sum_columns(columns, part, first == read.first);
+        }
+        if (finishes_vectors_) finish(columns);
+        transpose_back(columns.count() * channels_.count());
+        for (int k = 0; k < band_.count(); ++k) take(row + k, columns, rows_ + k * kPitch);
+        column = columns.end;
+      }
+    }
+  }
+
+  void list_terms() {
+    terms_.clear();
+    for (int k = 0; k < band_.count(); ++k) {
+      const auto& entry = y_[band_.first + k];
+      for (int64_t tap = entry.first; tap < entry.end; ++tap) {
+        add_terms(tap, y_.stride, tiles_.y, y_.weights[entry.weights + tap]);
+      }
+      term_ends_[k + 1] = terms_.size();
+    }
+  }
+
+  // As many columns as fit the buffers with all that they `read`, and at least one.
+  Run piece_from(int64_t first, Run& read) const {
+    const int64_t most = kPieceCells / channels_.count();
+    const int64_t last = lesser(first + most, x_.cells.end);
+    read = x_[first];
+    int64_t end = first + 1;
+    for (; end < last; ++end) {
+      const Run own = x_[end];
+      if (own.count() == 0) continue;
+      const Run both =
+          read.count() == 0 ? own : Run{lesser(read.first, own.first), std::max(read.end, own.end)};
+      if (both.count() > most) break;
+      read = both;
+    }
+    return {first, end};
+  }
+
+  // Leaves in `read_` a vector of the band's rows for each channel of some columns of the input.
+  void sum_band(Run columns) {
+    const int64_t depth = channels_.count(), count = columns.count() * depth;
+    const bool is_one_run = depth == 1 || (x_.stride == depth * channel_stride_ && sum_rows_);
+    for (int k = 0; k < band_.count(); ++k) {
+      const Terms<Real> terms{terms_.data() + term_ends_[k], terms_.data() + term_ends_[k + 1]};
+      const int64_t runs = is_one_run ? 1 : columns.count();
+      for (int64_t run = 0; run < runs; ++run) {
+        Real* const sums = rows_ + k * kPitch + run * depth;
+        const int64_t offset = (columns.first + run) * x_.stride;
+        const int64_t stride = depth == 1 ? x_.stride : channel_stride_;
+        if (sum_rows_) {
+          sum_rows_(sums, terms, offset, stride, is_one_run ? count : depth);
+        } else {
+          sum_any_rows(sums, terms, columns.first + run, is_one_run ? count : depth);
+        }
+      }
+    }
+    for (int64_t cell = 0; cell < count; cell += kLaneCells) {
+      Lanes block[kLaneCells];
+      for (int k = 0; k < kLaneCells; ++k) {
+        const Real* const first = rows_ + k * kPitch + cell;
+        block[k] = load_lanes(first, first + (kBandRows - kLaneCells) * kPitch);
+      }
+      transpose_words(block);
+      for (int k = 0; k < kLaneCells; ++k) read_[cell + k] = Vector<Real>(block[k]);
+    }
+  }
+
+  // For the other byte order, and for a gradient whose std differs from cell to cell.
+  void sum_any_rows(Real* sums, Terms<Real> terms, int64_t first_column, int64_t count) const {
+    for (int64_t k = 0; k < count; ++k) {
+      const int64_t column = first_column + k / channels_.count(), channel = k % channels_.count();
+      const int64_t in_std = column * tiles_.x.std_stride + channel * tiles_.channels.std_stride;
+      sums[k] = 0;
+      for (const Term<Real>& term : terms) {
+        const char* const cell = term.cells + column * x_.stride + channel * channel_stride_;
+        const Real std = divides_terms_ ? call_.std.real<Real>(term.std + in_std) : 1;
+        sums[k] += term.weight * (Real(read_real(cell, call_.input_dtype())) / std);
+      }
+    }
+  }
+
+  template <int kChannels>
+  PYOPS_INLINE void sum_columns_of(Run columns, Run read, bool is_first, int64_t channel) {
+    const int64_t depth = channels_.count();
+    const int64_t channel_step = channels_first_ ? columns.count() : 1;
+    const int64_t column_step = channels_first_ ? 1 : depth;
+    const Real* const weights = x_.weights.data();
+    Vector<Real>* to = written_ + channel * channel_step;
+    const auto* entry = &x_[columns.first];
+    for (const auto* const last = entry + columns.count(); entry != last;
+         ++entry, to += column_step) {
+      Vector<Real> sums[kChannels] = {};
+      for (int k = 0; k < kChannels && !is_first; ++k) sums[k] = to[k * channel_step];
+      const int64_t first = std::max(entry->first, read.first), end = lesser(entry->end, read.end);
+      int64_t at = (first - read.first) * depth + channel;
+      for (int64_t tap = first; tap < end; ++tap, at += depth) {
+        const Real weight = weights[entry->weights + tap];
+        for (int k = 0; k < kChannels; ++k) sums[k] += weight * read_[at + k];
+      }
+      for (int k = 0; k < kChannels; ++k) to[k * channel_step] = sums[k];
+    }
+  }
+
+  // Adds to `written_` the taps that lie in the columns that were `read`.
+  __attribute__((noinline)) void sum_columns(Run columns, Run read, bool is_first) {
+    int64_t channel = 0;
+    const auto left = [&] { return channels_.count() - channel; };
+    for (; left() >= 8; channel += 8) sum_columns_of<8>(columns, read, is_first, channel);
+    for (; left() >= 3; channel += 3) sum_columns_of<3>(columns, read, is_first, channel);
+    for (; left() >= 1; channel += 1) sum_columns_of<1>(columns, read, is_first, channel);
+  }
+
+  // Keeps integers in their range, fills what is outside, and normalises.
+  void finish(Run columns) {
+    Vector<Real> outside{};
+    for (int k = 0; k < band_.count(); ++k)
+      outside[k] = is_outside_ || y_[band_.first + k].is_outside;
+    const Vector<Real> zero{}, least = zero + Real(call_.least),
+                               greatest = zero + Real(call_.greatest);
+    const int64_t column_step = channels_first_ ? 1 : channels_.count();
+    const bool has_outside = has_outside_;
+    for (int64_t channel = 0; channel < channels_.count(); ++channel) {
+      const Values own = values_[channel];
+      const Vector<Real> constant = own.constant - zero;
+      Vector<Real>* cell = written_ + channel * (channels_first_ ? columns.count() : 1);
+      for (int64_t column = columns.first; column < columns.end; ++column, cell += column_step) {
+        Vector<Real> sum = *cell < least ? least : *cell;
+        sum = sum > greatest ? greatest : sum;
+        if (has_outside) sum = x_[column].is_outside ? constant : outside != 0 ? constant : sum;
+        *cell = (sum - own.mean) * own.scale;
+      }
+    }
+  }
+
+  void transpose_back(int64_t count) {
+    for (int64_t cell = 0; cell < count; cell += kLaneCells) {
+      Lanes block[kLaneCells];
+      for (int k = 0; k < kLaneCells; ++k) block[k] = Lanes(written_[cell + k]);
+      transpose_words(block);
+      for (int k = 0; k < kLaneCells; ++k) {
+        Real* const first = rows_ + k * kPitch + cell;
+        store_lanes(reinterpret_cast<char*>(first),
+                    reinterpret_cast<char*>(first + (kBandRows - kLaneCells) * kPitch), block[k]);
+      }
+    }
+  }
+
+  // `cells` are in the order of the result.
+  void write_row(int64_t row, Run columns, const Real* cells) const {
+    if (finishes_each_) return finish_each(row, columns, cells);
+    struct Step {
+      int64_t count, stride;
+    } inner{channels_.count(), call_.result_stride(tiles_.channels)},
+        outer{columns.count(), call_.result_stride(tiles_.x)};
+    char* to = result_ + row * call_.result_stride(tiles_.y) + columns.first * outer.stride;
+    if (channels_first_ || inner.count == 1) std::swap(inner, outer);
+    if (outer.stride == inner.count * inner.stride) inner.count *= std::exchange(outer.count, 1);
+    for (int64_t k = 0; k < outer.count; ++k) {
+      write_run(to + k * outer.stride, inner.stride, cells + k * inner.count, inner.count,
+                call_.result_dtype());
+    }
+  }
+
+  void finish_each(int64_t row, Run columns, const Real* cells) const {
+    const int64_t depth = channels_.count(), width = columns.count();
+    for (int64_t k = 0; k < width * depth; ++k) {
+      const int64_t column = columns.first + (channels_first_ ? k % width : k / depth);
+      CropPlace own = place_;
+      own.move(tiles_.y, row), own.move(tiles_.x, column);
+      own.move(tiles_.channels, channels_first_ ? k / width : k % depth);
+      call_.finish(own, cells[k], is_outside_ || y_[row].is_outside || x_[column].is_outside);
+    }
+  }
+
+  const ResizeTiles& tiles_;
+  const ResizeCall& call_;
+  const bool divides_terms_;   // by a std that differs from one to the next
+  const bool channels_first_;  // in the result
+  void (*sum_rows_)(Real*, Terms<Real>, int64_t, int64_t, int64_t) = nullptr;
+
+  // Of the tile and the window.
+  Run channels_{};
+  char* result_ = nullptr;
+  CropPlace place_{call_, 0};
+  int64_t channel_stride_ = 0;
+  Table<Real> x_, y_;
+  std::vector<Term<Real>> layers_;  // the depths' taps
+  bool is_outside_ = false, has_outside_ = false;
+  bool finishes_vectors_ = false, finishes_each_ = false;
+  Values values_[kMostTileChannels];
+  std::vector<Real> sums_;
+
+  // Of the band.
+  Run band_{};
+  std::vector<Term<Real>> terms_;
+  size_t term_ends_[kBandRows + 1] = {};
+  alignas(kCacheLineBytes) Real rows_[kBandRows * kPitch] = {};
+  Vector<Real> read_[kPitch] = {}, written_[kPitch] = {};
+};
+
+template <class Real>
+void weigh_in(const ResizeTiles& tiles, const ResizeCall& call, const Groups& windows,
+              int64_t begin, int64_t end) {
+  Weigher<Real> weigher(tiles, call);
+  for (int64_t number = begin; number < end; ++number) {
+    const ResizeTile tile(tiles, number);
+    if (!call.shares_sources()) {
+      weigher.write(tile);
+      continue;
+    }
+    const int64_t band = tile.result * tiles.row_cut.count + tile.rows.first / tiles.row_cut.size;
+    const int64_t* const members = windows.members.data();
+    weigher.write_sum(tile, members + windows.starts[band], members + windows.starts[band + 1]);
+  }
+}
+
+}  // namespace
+
+void weigh_tiles(const ResizeTiles& tiles, const ResizeCall& call, const Groups& windows,
+                 int64_t begin, int64_t end) {
+  (tiles.in_double ? weigh_in<double> : weigh_in<float>)(tiles, call, windows, begin, end);
+}
+
+}  // namespace pyops::cpu::PYOPS_ISA
