@@ -102,6 +102,9 @@ def castable_rows(
     for k, (row, operand) in enumerate(zip(rows, operands, strict=True)):
         own = operand.dtype
         if own != dtype and is_empty(operand.shape) and type(row) is not Listed:
+            if own.kind and dtype.kind and operand.shape[1:] == filled[0].shape[1:]:
+                rows[k] = bind(Where(dtype), row, False, False, stream=stream)  # on its device
+                continue
             row = np.empty(operand.shape, bool).view(Listed)
         if type(row) is Listed:
             cells = row.reshape(0, *filled[0].shape[1:]) if row.shape == (0,) else row

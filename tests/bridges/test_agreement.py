@@ -34,9 +34,7 @@ def compiled(function, tensors):
 
 
 def with_gradients(function, tensors):
-    return function(
-        *[t.detach().requires_grad_(t.is_floating_point() or t.is_complex()) for t in tensors]
-    )
+    return function(*[t.detach().requires_grad_(t.may_have_gradient) for t in tensors])
 
 
 WAYS = [fake, traced, compiled, with_gradients]
@@ -51,7 +49,10 @@ def tensors_of(sample, place, arrangement="dense"):
         moved = torch.empty_strided(given.shape, given.stride(), dtype=given.dtype, device=place)
         return moved.copy_(given)
 
-    return [put(operand.values) for operand in sample.operands]
+    tensors = [put(operand.values) for operand in sample.operands]
+    for tensor, operand in zip(tensors, sample.operands, strict=True):
+        tensor.may_have_gradient = operand.has_gradient
+    return tensors
 
 
 def all_at_once(case, samples, place):

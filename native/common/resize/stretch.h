@@ -98,6 +98,21 @@ struct Stretch {
     return {near(centre_of(0)).first, near(centre_of(length - 1)).end};
   }
 
+  // The cells that are written and may have taps.
+  PYOPS_INLINE Run active_cells() const {
+    if (transposed) return footprint();
+    if (!(step() > 1) || alignment != Alignment::edges) return {0, length};
+    const int64_t first = within(-start / step() - 2, 0, length);
+    const int64_t end = within((cells - start) / step() + 2, first, length);
+    return flipped ? Run{length - end, length - first} : Run{first, end};
+  }
+
+  // Whether some cell takes the constant.
+  PYOPS_INLINE bool has_outside() const {
+    return !transposed &&
+           (usable.end == 0 || !(centre_of(0) >= 0) || is_past(centre_of(length - 1)));
+  }
+
   PYOPS_INLINE int64_t read_cells() const { return transposed ? length : cells; }
 
   // The most cells that so many neighbours read. A tap more is a zero but for rounding.
@@ -107,7 +122,9 @@ struct Stretch {
                                                    : 2 * lobes() * width;
     const double others = neighbours - 1;
     double most = ceil(transposed ? (others + reach) / step() : others * step() + reach);
-    if (method == Method::nearest && (transposed || others > 0)) {
+    const bool is_exact = start == 0 && step() == floor(step());
+    if (method == Method::nearest && (transposed || others > 0) &&
+        !(is_exact && alignment == Alignment::edges)) {
       most += alignment == Alignment::edges ? 1 : 2 + ((cells + length) >> 21);
     }
     return most < read_cells() ? static_cast<int64_t>(most) : read_cells();

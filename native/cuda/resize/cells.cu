@@ -15,7 +15,7 @@ namespace {
 
 struct CellArgs {
   ResizeCall call;
-  TileRoom left_by;
+  WeightTables tables;
   bool is_after_tiles;
   int32_t rank;
   int32_t along;  // the first resized axis
@@ -160,11 +160,11 @@ __device__ void store(const CellArgs& args, int64_t result, uint64_t cell, doubl
   Conversion(call.source_dtype, call.window_dtype)(place.out, is_outside ? place.constant : moved);
 }
 
-__global__ void __launch_bounds__(kBlockThreads)
+__global__ void __launch_bounds__(kBlockThreads, 2)
     resize_cells(const __grid_constant__ CellArgs args) {
   const ResizeCall& call = args.call;
   const int64_t result = blockIdx.x / args.blocks_per_result;
-  if (args.is_after_tiles && args.left_by.holds(call, result)) return;
+  if (args.is_after_tiles && args.tables.holds(result)) return;
   const int64_t teams = kBlockThreads >> args.team_bits;
   for (int64_t first = blockIdx.x % args.blocks_per_result * teams; first < args.cells;
        first += args.blocks_per_result * teams) {
@@ -191,11 +191,11 @@ __global__ void __launch_bounds__(kBlockThreads)
 
 }  // namespace
 
-ResizeWay plan_cells(const ResizeLayout& layout, std::optional<TileRoom> left_by) {
+ResizeWay plan_cells(const ResizeLayout& layout, std::optional<WeightTables> tables) {
   CellArgs args{};
   const ResizeCall shapes = layout.call();
-  args.is_after_tiles = left_by.has_value();
-  args.left_by = left_by.value_or(TileRoom{});
+  args.is_after_tiles = tables.has_value();
+  if (tables) args.tables = *tables;
   args.rank = layout.crop.rank();
   args.cells = layout.crop.result_cells();
   double taps = 1;
@@ -208,11 +208,12 @@ ResizeWay plan_cells(const ResizeLayout& layout, std::optional<TileRoom> left_by
 
   // After the tiles, the blocks seldom have anything to do.
   const int64_t results = shapes.result_count();
-  const int64_t most = divide_up(left_by ? kBlocksToFillDevice / 2 : INT32_MAX / 2, results);
+  const int64_t most = divide_up(tables ? kBlocksToFillDevice / 8 : INT32_MAX / 2, results);
   args.blocks_per_result = std::min(divide_up(args.cells, kBlockThreads >> args.team_bits), most);
   return {[args, results](const ResizeCall& call, const Context& context) {
     CellArgs bound = args;
     bound.call = call;
+    bound.tables.data = static_cast<char*>(context.scratch);
     launch(resize_cells, {results * args.blocks_per_result, kBlockThreads}, context.stream, bound);
   }};
 }

@@ -31,7 +31,7 @@ KernelPointer plan_resize(const ResizeLayout& layout) {
   if (!way) way = plan_cells(layout);
 
   const int64_t table_bytes = layout.crop.table.size() * sizeof(int64_t);
-  const auto run = [layout, way, table_bytes](char* const* operands, const Context& context) {
+  const auto run = [layout, way, table_bytes](char* const* operands, Context context) {
     const DeviceScope scope(context.device);
     const BoundCrop bound(layout.crop, operands);
     ResizeCall call{bound.call, layout.rule};
@@ -40,12 +40,15 @@ KernelPointer plan_resize(const ResizeLayout& layout) {
              table_bytes, context);
       call.table = static_cast<const int64_t*>(context.scratch);
     }
+    const intptr_t after_table = reinterpret_cast<intptr_t>(context.scratch) + table_bytes;
+    context.scratch = reinterpret_cast<void*>(rounded_up(after_table, 16));
     uint64_t input = bound.source_bits, result = reinterpret_cast<uintptr_t>(call.windows);
     if (call.gradient) std::swap(input, result);
     is_aligned(call, input, result) ? way->run(call, context)
                                     : plan_cells(layout).run(call, context);
   };
-  return named_kernel(name, run, table_bytes + way->scratch_bytes);  // a list never walks
+  return named_kernel(name, run,
+                      table_bytes + (way->scratch_bytes > 0 ? way->scratch_bytes + 16 : 0));
 }
 
 }  // namespace pyops::cuda

@@ -18,32 +18,44 @@ namespace {
 constexpr int kMostTaps = 4;
 constexpr int kMostPlaneAxes = 3;
 
-// The taps of one cell. That of a weight of 0 is not read.
+// The taps of one cell. A cell that weighs nothing is never read, as it may hold a NaN: rows skip
+// it. In a column, such a tap instead shares another's cell and weight, so that no load needs a
+// test.
 struct alignas(16) Entry {
   int32_t first;
   float weights[kMostTaps];
+  uint8_t places[kMostTaps];  // of a column's taps, from the first
 };
 
 struct TableArgs {
   ResizeCall call;
   CropAxis axes[3];
   int32_t ends[3];  // of each axis's entries
+  int64_t taps;     // that the walk reads
   Entry* table;
 };
 
-__global__ void __launch_bounds__(kBlockThreads) list_taps(const __grid_constant__ TableArgs args) {
-  const int32_t entry = blockIdx.x * kBlockThreads + threadIdx.x;
-  if (entry >= args.ends[2]) return;
+// A thread for each tap.
+__global__ void __launch_bounds__(kWarpThreads) list_taps(const __grid_constant__ TableArgs args) {
+  const int tap = threadIdx.x % kMostTaps;
+  const int32_t entry = lesser<int64_t>(
+      (int64_t{blockIdx.x} * kWarpThreads + threadIdx.x) / kMostTaps, args.ends[2] - 1);
   const int k = (entry >= args.ends[0]) + (entry >= args.ends[1]);
   const int32_t cell = entry - (k > 0 ? args.ends[k - 1] : 0);
   const Stretch stretch = args.call.stretch(args.axes[k], 0);
   const Taps taps = stretch.untrimmed_taps_of(cell);
-  Entry& own = args.table[entry];
-  own.first = lesser(taps.first, stretch.read_cells() - 1);
-#pragma unroll 1
+  const float weight =
+      tap < min(taps.count(), args.taps) ? stretch.weight(taps, cell, taps.first + tap) : 0;
+  Entry own{int32_t(lesser(taps.first, stretch.read_cells() - 1)), {}, {0, 1, 2, 3}};
+  int largest = 0;
   for (int t = 0; t < kMostTaps; ++t) {
-    own.weights[t] = t < taps.count() ? stretch.weight(taps, cell, taps.first + t) : 0;
+    own.weights[t] = __shfl_sync(kWholeWarp, weight, t, kMostTaps);
+    if (fabsf(own.weights[t]) > fabsf(own.weights[largest])) largest = t;
   }
+  for (int t = 0; t < args.taps && k == 0; ++t) {
+    if (own.weights[t] == 0) own.weights[t] = own.weights[largest] /= 2, own.places[t] = largest;
+  }
+  if (tap == 0) args.table[entry] = own;
 }
 
 struct Step {
@@ -58,7 +70,7 @@ struct WalkArgs {
   uint32_t row_cells;  // the columns times the channels
   int32_t rows, band_rows, input_rows;
   int32_t depth_taps;
-  int32_t rows_ahead;
+  int32_t bytes_ahead;
   bool stores_vectors;
 
   // A thread's number counts, from the fastest: vectors, bands, depths and planes.
@@ -94,10 +106,13 @@ class Walker {
           min(first_cell_ + k * (is_packed ? 1 : args.vectors.divisor), args.row_cells - 1);
       const uint32_t channel = args.channels.split(column);
       const Entry entry = args.x[column];
-      offsets_[k] =
-          entry.first * int32_t(args.column.input) + channel * int32_t(args.channel.input);
+
 #pragma unroll
-      for (int t = 0; t < kTaps; ++t) weights_[k][t] = entry.weights[t];
+      for (int t = 0; t < kTaps; ++t) {
+        offsets_[k][t] = (entry.first + entry.places[t]) * int32_t(args.column.input) +
+                         channel * int32_t(args.channel.input);
+        weights_[k][t] = entry.weights[t];
+      }
     }
     result_ += first_cell_ * sizeof(Out);
   }
@@ -105,8 +120,9 @@ class Walker {
   __device__ __forceinline__ void walk() {
     const int end = min(first_row_ + args_.band_rows, args_.rows);
     int top = INT32_MIN;  // the first of the rows that are kept
+    const Entry* next = args_.y + first_row_;
     for (int row = first_row_; row < end; ++row, result_ += args_.row.result) {
-      const Entry entry = args_.y[row];
+      const Entry entry = *next++;
       top = max(top, entry.first - kTaps);
       for (; top < entry.first; ++top) keep(top + kTaps);
       store(entry);
@@ -117,39 +133,30 @@ class Walker {
   static constexpr int kColumns = kOneColumn ? 1 : kCells;
   using Kept = std::conditional_t<kTaps == 1, In, float>;
 
-  // A tap of each cell.
-  __device__ __forceinline__ Pack<In, kCells> load(const char* row, int tap) const {
-    row += tap * args_.column.input;
-    Pack<In, kCells> cells{};
-    if constexpr (kOneColumn) {
-      if (kTaps == 1 || weights_[0][tap] != 0) {
-        cells = *reinterpret_cast<const Pack<In, kCells>*>(row + offsets_[0]);
-      }
-    } else {
-#pragma unroll
-      for (int k = 0; k < kCells; ++k) {
-        cells.cells[k] = load_number_if<In>(kTaps == 1 || weights_[k][tap] != 0, row + offsets_[k]);
-      }
-    }
-    return cells;
-  }
-
   __device__ __forceinline__ void resize_row(const char* row, Kept (&sums)[kCells]) const {
-    if (args_.rows_ahead > 0)
-      prefetch_to_l2(row + args_.rows_ahead * args_.row.input + offsets_[0]);
     Pack<In, kCells> taps[kTaps];
 #pragma unroll
-    for (int t = 0; t < kTaps; ++t) taps[t] = load(row, t);
+    for (int t = 0; t < kTaps; ++t) {
+      if constexpr (kOneColumn) {
+        taps[t] = *reinterpret_cast<const Pack<In, kCells>*>(stepped(row, offsets_[0][t], 1));
+      } else {
+#pragma unroll
+        for (int k = 0; k < kCells; ++k)
+          taps[t].cells[k] = load_number_if<In>(true, stepped(row, offsets_[k][t], 1));
+      }
+    }
+    prefetch_to_l2(stepped(row, offsets_[0][0] + args_.bytes_ahead, 1));
 #pragma unroll
     for (int k = 0; k < kCells; ++k) {
       if constexpr (kTaps == 1) {
         sums[k] = taps[0].cells[k];
       } else {
-        sums[k] = weights_[k % kColumns][0] * number_cast<float>(taps[0].cells[k]);
+        const float (&weights)[kTaps] = weights_[k % kColumns];
+        sums[k] = weights[0] * number_cast<float>(taps[0].cells[k]);
 #pragma unroll
-        for (int t = 1; t < kTaps; ++t) {
-          sums[k] += weights_[k % kColumns][t] * number_cast<float>(taps[t].cells[k]);
-        }
+        for (int t = 1; t < kTaps; ++t)
+          sums[k] += weights[t] * number_cast<float>(taps[t].cells[k]);
+        if (weights[0] == 0) sums[k] = 0;  // a gradient's cell that nothing read
       }
     }
   }
@@ -161,7 +168,7 @@ class Walker {
 #pragma unroll
       for (int k = 0; k < kCells; ++k) kept_[t - 1][k] = kept_[t][k];
     }
-    const char* cells = input_ + min(row, args_.input_rows - 1) * args_.row.input;
+    const char* cells = stepped(input_, min(row, args_.input_rows - 1), args_.row.input);
     Kept(&last)[kCells] = kept_[kTaps - 1];
     if (kTaps == 1 || args_.depth_taps == 0) return resize_row(cells, last);
     if constexpr (kTaps > 1) {
@@ -212,7 +219,7 @@ class Walker {
   const Entry* depth_;
   int first_row_;
   uint32_t first_cell_;
-  int32_t offsets_[kColumns];
+  int32_t offsets_[kColumns][kTaps];
   float weights_[kColumns][kTaps];
   Kept kept_[kTaps][kCells] = {};
 };
@@ -293,6 +300,7 @@ std::optional<ResizeWay> plan_walk(const ResizeLayout& layout) {
   if ((channels > 1 && channel.result != out_size) ||
       (written(x) > 1 && column.result != channels * out_size) ||
       std::max({entries, read(x), read(y), read(z), row_cells,
+                kWalkRowsAhead * std::abs(step(y).input),
                 all_cells / written(y) * divide_up(written(y), kMostWalkRows),
                 read(x) * std::abs(column.input) + channels * std::abs(channel.input)}) >
           INT32_MAX / 2) {
@@ -312,11 +320,14 @@ std::optional<ResizeWay> plan_walk(const ResizeLayout& layout) {
   TableArgs table{shapes,
                   {x, y, z},
                   {int32_t(written(x)), int32_t(written(x) + written(y)), int32_t(entries)},
+                  shapes.moves ? 1
+                  : taps <= 2  ? 2
+                               : 4,
                   nullptr};
   WalkArgs args{};
   args.row_cells = row_cells, args.rows = written(y), args.input_rows = read(y);
   args.depth_taps = z.cropped() ? layout.usual_taps(z) : 0;
-  args.rows_ahead = read(y) <= kMostTaps * written(y) ? kWalkRowsAhead : 0;
+  args.bytes_ahead = read(y) <= kMostTaps * written(y) ? kWalkRowsAhead * step(y).input : 0;
   args.band_rows = std::clamp<int64_t>(all_cells / across.cells / kEnoughWalkThreads,
                                        kLeastWalkRows, kMostWalkRows);
   args.bands = Divider<uint32_t>(divide_up(args.rows, args.band_rows));
@@ -330,9 +341,9 @@ std::optional<ResizeWay> plan_walk(const ResizeLayout& layout) {
 
   const auto run = [=](const ResizeCall& call, const Context& context) {
     TableArgs taps_args = table;
-    taps_args.table = reinterpret_cast<Entry*>(
-        rounded_up(reinterpret_cast<intptr_t>(context.scratch), alignof(Entry)));
-    launch(list_taps, one_each(entries), context.stream, taps_args);
+    taps_args.table = static_cast<Entry*>(context.scratch);
+    launch(list_taps, {divide_up(entries * kMostTaps, kWarpThreads), kWarpThreads}, context.stream,
+           taps_args);
 
     WalkArgs own = args;
     own.input = call.input_of(0), own.result = call.result_at(0);
@@ -349,7 +360,7 @@ std::optional<ResizeWay> plan_walk(const ResizeLayout& layout) {
     own.threads = strips * own.vectors.divisor;
     launch(chosen.kernel, one_each(own.threads), context.stream, own);
   };
-  return ResizeWay{run, (entries + 1) * int64_t{sizeof(Entry)}};
+  return ResizeWay{run, entries * int64_t{sizeof(Entry)}};
 }
 
 }  // namespace pyops::cuda

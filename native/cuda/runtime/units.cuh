@@ -87,6 +87,14 @@ __device__ __forceinline__ const T* aligned_down(const void* pointer) {
   return reinterpret_cast<const T*>(reinterpret_cast<uintptr_t>(pointer) & ~(sizeof(T) - 1));
 }
 
+// The pointer so many steps on, in one instruction. Left to itself, the compiler often takes five.
+template <class T>
+__device__ __forceinline__ T* stepped(T* pointer, int32_t steps, int32_t bytes) {
+  T* moved;
+  asm("mad.wide.s32 %0, %1, %2, %3;" : "=l"(moved) : "r"(steps), "r"(bytes), "l"(pointer));
+  return moved;
+}
+
 // A predicated load from memory that no thread writes. Gives zeros if it is not wanted.
 template <class T>
 __device__ __forceinline__ T load_if(bool wanted, const T* pointer) {
@@ -163,7 +171,9 @@ __device__ __forceinline__ void store_if(bool wanted, T* pointer, T value) {
   asm volatile("{.reg .pred p; setp.ne.b32 p, %2, 0; @p st.global." type " [%0], %1;}" \
                :                                                                       \
                : "l"(pointer), constraint(bit_cast<Bits>(value)), "r"(int{wanted}))
-  if constexpr (sizeof(T) == 2) {
+  if constexpr (sizeof(T) == 1) {
+    if (wanted) *pointer = value;
+  } else if constexpr (sizeof(T) == 2) {
     PYOPS_STORE_IF("b16", "h", uint16_t);
   } else if constexpr (sizeof(T) == 4) {
     PYOPS_STORE_IF("b32", "r", uint32_t);

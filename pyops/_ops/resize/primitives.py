@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from typing import TypeVar, cast
 
 from pyops._arguments import holds
@@ -105,6 +106,11 @@ class _Stretched(Windows):
             self, axes=tuple([axis + 1 for axis in self.axes]), has_batch=False, permute=order
         )
 
+    def whole(self, source: Shape, extents: Shape) -> list[float]:
+        """The extent of the window on each axis, if none is given."""
+        each_axis = zip_longest(self.axes, extents, self.steps)
+        return [step * length if step else source[axis] for axis, length, step in each_axis]
+
     def stretches(
         self, xp: Namespace, source: Shape, extents: Shape, rows: Shape, *places: Term | None
     ) -> list[Stretch]:
@@ -115,10 +121,9 @@ class _Stretched(Windows):
         starts = xp.full(rows, 0 if start is None else start, FLOAT64)
         flips = xp.full(rows, False if flip is None else flip, BOOL)
         found = []
+        whole = self.whole(source, extents)
         for k, (axis, length) in enumerate(zip(self.axes, extents, strict=True)):
-            step = self.steps[k] if k < len(self.steps) else 0
-            whole = step * length if step else source[axis]
-            own = xp.full(rows, whole if extent is None else extent, FLOAT64)
+            own = xp.full(rows, whole[k] if extent is None else extent, FLOAT64)
             window = starts[..., k], own[..., k], flips[..., k]
             found.append(Stretch.of(xp, source[axis], length, *window, self.crop_first))
         return found
@@ -270,7 +275,7 @@ class ResizeList(_Resizing):
                 for each in (start, flip, extent)
             ]
             if picks is not None:
-                whole = [xp.full((), x.shape[axis - 1], FLOAT64) for axis in self.axes]
+                whole = [xp.full((), n, FLOAT64) for n in self.whole((1, *x.shape), self.shape)]
                 extents = xp.full(rows, xp.stack(whole) if extent is None else extent, FLOAT64)
                 places[2] = xp.where(picks == k, extents, 0)
             back = plain.backwards(xp, ResizeGrad, (1, *x.shape), x.dtype, None)
