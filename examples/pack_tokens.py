@@ -1,7 +1,8 @@
 """Trains a small model on token lists, with its feed-forward layers on the real tokens alone.
 
-Attention needs rows of one length, so the tokens are unpacked for it and packed again after it.
-The same model, with every layer on the padded batch, gives the same loss.
+Each row is a prompt that is padded on the left and a completion that is padded on the right, so a
+mask says where the tokens are. Attention needs rows of one length, so the tokens are unpacked for
+it and packed again after it. With every layer on the padded batch, the model gives the same loss.
 """
 
 import sys
@@ -43,39 +44,43 @@ class Layer(nn.Module):
 class Model(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.embedding = nn.Embedding(WORDS, WIDTH)
+        self.embedding, self.position = nn.Embedding(WORDS, WIDTH), nn.Embedding(LONGEST, WIDTH)
         self.layers = nn.ModuleList([Layer() for _ in range(LAYERS)])
 
-    def forward(self, ids: Tensor, lengths: Tensor, total: int, packs: bool) -> Tensor:
-        length = ids.shape[1]
-        mask = pyops.sequence_mask(lengths, length)
+    def forward(self, ids: Tensor, mask: Tensor, total: int, packs: bool) -> Tensor:
+        """Return the mean of each row's tokens."""
 
-        # With both extents given and no check, nothing here waits for a GPU.
+        # With the total given and no check, nothing here waits for a GPU.
         def to_rows(x: Tensor) -> Tensor:
-            return pyops.unpack(x, lengths, length, check=False) if packs else x
+            return pyops.unpack(x, mask=mask, check=False) if packs else x
 
         def from_rows(x: Tensor) -> Tensor:
-            return pyops.pack(x, lengths, total, check=False) if packs else x
+            return pyops.pack(x, total=total, mask=mask, check=False) if packs else x
 
-        x: Tensor = self.embedding(from_rows(ids))
+        if packs:
+            ids, offsets = pyops.pack(ids, total=total, mask=mask, return_offsets=True, check=False)
+            positions = pyops.sequence_positions(offsets.diff(), total, check=False)
+        else:
+            positions = (mask.cumsum(1) - 1).clamp(min=0)
+        x: Tensor = self.embedding(ids) + self.position(positions)
         for layer in self.layers:
             x = layer(x, mask, to_rows, from_rows)
-        errors = x.square().mean(-1)
-        return (errors if packs else errors * mask).sum() / total
+        if packs:
+            return pyops.segment_reduce(x, reduce="mean", offsets=offsets, check=False)
+        return (x * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
 
-def train(sentences: list[list[int]], packs: bool) -> tuple[float, float]:
+def train(ids: Tensor, mask: Tensor, packs: bool) -> tuple[float, float]:
     """Return the last loss, and the seconds that a step took."""
     torch.manual_seed(0)
     model = Model().to(DEVICE)
     optimiser = torch.optim.SGD(model.parameters(), lr=0.1)
-    padded, lengths = pyops.pad_batch(sentences, multiple_of=8, return_lengths=True)
-    batch = [torch.from_numpy(array).to(DEVICE) for array in (padded, lengths)]
+    batch = ids.to(DEVICE), mask.to(DEVICE), int(mask.sum())
     times = []
     for _ in range(STEPS):
         start = time.perf_counter()
         optimiser.zero_grad()
-        loss = model(*batch, int(lengths.sum()), packs)
+        loss = model(*batch, packs).square().mean()
         loss.backward()
         optimiser.step()
         last = loss.item()  # waits for the device
@@ -85,12 +90,17 @@ def train(sentences: list[list[int]], packs: bool) -> tuple[float, float]:
 
 def main() -> None:
     rng = np.random.default_rng(0)
-    counts = np.minimum(rng.geometric(4 / LONGEST, BATCH), LONGEST)
-    sentences = [rng.integers(1, WORDS, count).tolist() for count in counts]
-    print(f"{counts.sum() / (BATCH * counts.max()):.0%} of the padded batch is real tokens")
+    prompts, completions = [
+        [rng.integers(1, WORDS, count).tolist() for count in rng.geometric(8 / LONGEST, BATCH)]
+        for _ in range(2)
+    ]
+    left = pyops.pad_batch(prompts, LONGEST // 2, side="before", trim="after")
+    ids = torch.from_numpy(np.hstack([left, pyops.pad_batch(completions, LONGEST // 2)]))
+    mask = ids != 0
+    print(f"{mask.float().mean():.0%} of the padded batch is real tokens")
     losses = []
     for name in "padded", "packed":
-        loss, seconds = train(sentences, name == "packed")
+        loss, seconds = train(ids, mask, name == "packed")
         print(f"{name} on {DEVICE}: loss {loss:.4f}, {seconds * 1e3:.1f} ms a step")
         losses.append(loss)
     if not np.isclose(losses[0], losses[1], rtol=1e-3):

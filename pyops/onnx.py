@@ -9,6 +9,7 @@ from onnx.reference.op_run import OpRun
 import pyops
 from pyops._arrays.kind import HostArray
 from pyops._ops.modes import IndexMode
+from pyops._ops.scatter.reductions import Reduce
 
 __all__ = [
     "LRN",
@@ -17,6 +18,7 @@ __all__ = [
     "GatherElements",
     "Pad",
     "ReverseSequence",
+    "ScatterElements",
     "Transpose",
     "Where",
 ]
@@ -72,6 +74,33 @@ class GatherElements(OpRun):
         return _moving(lambda x: pyops.index_sample(x, indices, axis), data[tuple(kept)])
 
 
+class ScatterElements(OpRun):
+    def _run(
+        self,
+        data: HostArray,
+        indices: HostArray,
+        updates: HostArray,
+        axis: int = 0,
+        reduction: str | None = None,
+    ) -> tuple[HostArray]:
+        if reduction == "mul":
+            raise NotImplementedError("ScatterElements has no reduction 'mul' in pyops")
+        reduce = cast(
+            Reduce, {None: "last", "none": "last", "add": "sum"}.get(reduction, reduction)
+        )
+        kept = [slice(n) for n in indices.shape]
+        kept[axis] = slice(None)
+
+        def scattered(start: HostArray, values: HostArray) -> HostArray:
+            result = pyops.pad(start, 0)
+            pyops.scatter(
+                values, indices, result[tuple(kept)], axis, reduce, out=result[tuple(kept)]
+            )
+            return result
+
+        return _moving(scattered, data, updates)
+
+
 class LRN(OpRun):
     def _run(
         self, x: HostArray, *, size: int, alpha: float, beta: float, bias: float
@@ -93,4 +122,4 @@ class Transpose(OpRun):
         return _moving(lambda x: pyops.transpose(x, perm), data)
 
 
-OPERATORS = [Abs, GatherElements, LRN, Pad, ReverseSequence, Transpose, Where]
+OPERATORS = [Abs, GatherElements, LRN, Pad, ReverseSequence, ScatterElements, Transpose, Where]

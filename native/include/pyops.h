@@ -325,6 +325,37 @@ PYOPS_API pyops_status pyops_index_sample_grad(const pyops_layout* grad_layout,
                                                const void* index, void* dx,
                                                const pyops_context* context);
 
+/* ---- scatter ----
+ *
+ * The inverse of index_sample: `values` stands for its result, and `out` for its x. The result has
+ * the same bits on every run. */
+
+/* What a cell becomes that something reaches. The first three include the cell of `into`. */
+enum {
+  PYOPS_REDUCE_SUM = 0,  /* integers wrap */
+  PYOPS_REDUCE_MAX = 1,  /* a NaN wins */
+  PYOPS_REDUCE_MIN = 2,  /* likewise */
+  PYOPS_REDUCE_MEAN = 3, /* of floats */
+  PYOPS_REDUCE_LAST = 4  /* in C order; of any dtype */
+};
+
+/* A cell that nothing reaches is that of `into`, or 0 if that layout is NULL. `into` may be `out`
+ * itself. Then only the cells that are reached are touched, and none after PYOPS_ERROR_INDEX. */
+PYOPS_API pyops_status pyops_scatter_plan(const pyops_layout* values, const pyops_layout* index,
+                                          const pyops_layout* into, const pyops_layout* out,
+                                          const pyops_index_options* options, int32_t reduce,
+                                          pyops_plan** plan);
+PYOPS_API pyops_status pyops_scatter_run(const pyops_plan* plan, const void* values,
+                                         const void* index, const void* into, void* out,
+                                         const pyops_context* context);
+PYOPS_API pyops_status pyops_scatter(const pyops_layout* values_layout,
+                                     const pyops_layout* index_layout,
+                                     const pyops_layout* into_layout,
+                                     const pyops_layout* out_layout,
+                                     const pyops_index_options* options, int32_t reduce,
+                                     const void* values, const void* index, const void* into,
+                                     void* out, const pyops_context* context);
+
 /* ---- transpose ----
  *
  * Axis k of `out` is axis axes[k] of x. A negative one counts from the end, and NULL reverses them
@@ -494,6 +525,63 @@ PYOPS_API pyops_status pyops_resize_grad(const pyops_layout* grad_layout,
                                          const pyops_resize_data* data, void* dx,
                                          const pyops_context* context);
 
+/* ---- stitch ----
+ *
+ * The inverse of crop: `tiles` stands for its result, and `out` for its x. What lies outside is
+ * dropped. The result has the same bits on every run. */
+
+/* An argument whose layout is NULL is left out. */
+typedef struct pyops_stitch_options {
+  uint32_t size;               /* sizeof(pyops_stitch_options) */
+  int32_t axis_count;          /* 1 to 4 */
+  const int32_t* axes;         /* as in crop */
+  const pyops_layout* samples; /* likewise */
+  const pyops_layout* weight;  /* reals that broadcast to `tiles`; a mean divides by their sum */
+  const pyops_layout* into;    /* as in scatter */
+  int32_t reduce;              /* PYOPS_REDUCE_SUM, PYOPS_REDUCE_MEAN or PYOPS_REDUCE_LAST */
+  int32_t clamp_samples;       /* as in crop */
+} pyops_stitch_options;
+
+typedef struct pyops_stitch_data {
+  const void* start;
+  const void* samples;
+  const void* weight;
+  const void* into;
+} pyops_stitch_data;
+
+PYOPS_API pyops_status pyops_stitch_plan(const pyops_layout* tiles, const pyops_layout* start,
+                                         const pyops_layout* out,
+                                         const pyops_stitch_options* options, pyops_plan** plan);
+PYOPS_API pyops_status pyops_stitch_run(const pyops_plan* plan, const void* tiles,
+                                        const pyops_stitch_data* data, void* out,
+                                        const pyops_context* context);
+PYOPS_API pyops_status pyops_stitch(const pyops_layout* tiles_layout,
+                                    const pyops_layout* start_layout,
+                                    const pyops_layout* out_layout,
+                                    const pyops_stitch_options* options, const void* tiles,
+                                    const pyops_stitch_data* data, void* out,
+                                    const pyops_context* context);
+
+/* ---- erase ----
+ *
+ * `out` is x with boxes replaced by `value`, which broadcasts to x or is a PYOPS_SCALAR. `start` is
+ * integers of shape (B, k), or (B, n, k) for n boxes a sample, or (k,) without a batch. `extent`
+ * has that shape, or (k,). What lies outside x is ignored. If `out` is x, only the boxes are
+ * written. */
+PYOPS_API pyops_status pyops_erase_plan(const pyops_layout* x, const pyops_layout* start,
+                                        const pyops_layout* extent, const pyops_layout* value,
+                                        const pyops_layout* out, const int32_t* axes,
+                                        int32_t axis_count, pyops_plan** plan);
+PYOPS_API pyops_status pyops_erase_run(const pyops_plan* plan, const void* x, const void* start,
+                                       const void* extent, const void* value, void* out,
+                                       const pyops_context* context);
+PYOPS_API pyops_status pyops_erase(const pyops_layout* x_layout, const pyops_layout* start_layout,
+                                   const pyops_layout* extent_layout,
+                                   const pyops_layout* value_layout, const pyops_layout* out_layout,
+                                   const int32_t* axes, int32_t axis_count, const void* x,
+                                   const void* start, const void* extent, const void* value,
+                                   void* out, const pyops_context* context);
+
 /* ---- Sequences: pack, unpack, masks, and the flip by lengths ----
  *
  * A padded array has the shape (B, L, ...), and a packed one (total, ...). `lengths` is integers of
@@ -554,6 +642,55 @@ PYOPS_API pyops_status pyops_sequence_mask(const pyops_layout* lengths_layout,
                                            const pyops_sequence_options* options,
                                            const void* lengths, void* out,
                                            const pyops_context* context);
+
+/* Reduces each sample of packed `values` to one row of `out`, by a PYOPS_REDUCE_ value other than
+ * the last. An empty one gives 0. Of the options it reads `has_offsets` and `unchecked`. */
+PYOPS_API pyops_status pyops_segment_reduce_plan(const pyops_layout* values,
+                                                 const pyops_layout* lengths,
+                                                 const pyops_layout* out,
+                                                 const pyops_sequence_options* options,
+                                                 int32_t reduce, pyops_plan** plan);
+PYOPS_API pyops_status pyops_segment_reduce_run(const pyops_plan* plan, const void* values,
+                                                const void* lengths, void* out,
+                                                const pyops_context* context);
+PYOPS_API pyops_status pyops_segment_reduce(const pyops_layout* values_layout,
+                                            const pyops_layout* lengths_layout,
+                                            const pyops_layout* out_layout,
+                                            const pyops_sequence_options* options, int32_t reduce,
+                                            const void* values, const void* lengths, void* out,
+                                            const pyops_context* context);
+
+/* `mask` is (B, L) booleans or integers, and a cell is real where it is not 0. More such cells than
+ * the packed array has are PYOPS_ERROR_VALUE, unless `unchecked`: then they count as padding. The
+ * constant is one cell, and a NULL layout means zero bytes. */
+PYOPS_API pyops_status pyops_pack_by_mask_plan(const pyops_layout* x, const pyops_layout* mask,
+                                               const pyops_layout* out, int32_t unchecked,
+                                               pyops_plan** plan);
+PYOPS_API pyops_status pyops_pack_by_mask_run(const pyops_plan* plan, const void* x,
+                                              const void* mask, void* out,
+                                              const pyops_context* context);
+PYOPS_API pyops_status pyops_unpack_by_mask_plan(const pyops_layout* values,
+                                                 const pyops_layout* mask,
+                                                 const pyops_layout* constant,
+                                                 const pyops_layout* out, int32_t unchecked,
+                                                 pyops_plan** plan);
+PYOPS_API pyops_status pyops_unpack_by_mask_run(const pyops_plan* plan, const void* values,
+                                                const void* mask, const void* constant, void* out,
+                                                const pyops_context* context);
+
+/* `out` is B + 1 int32: where each sample starts, and the last ends. `lengths` may be a mask. */
+PYOPS_API pyops_status pyops_sequence_offsets_plan(const pyops_layout* lengths,
+                                                   const pyops_layout* out, int32_t unchecked,
+                                                   pyops_plan** plan);
+PYOPS_API pyops_status pyops_sequence_offsets_run(const pyops_plan* plan, const void* lengths,
+                                                  void* out, const pyops_context* context);
+
+/* `out` is (total,) int64: each packed cell's place in its sample, and then zeros. */
+PYOPS_API pyops_status pyops_sequence_positions_plan(const pyops_layout* lengths,
+                                                     const pyops_layout* out, int32_t unchecked,
+                                                     pyops_plan** plan);
+PYOPS_API pyops_status pyops_sequence_positions_run(const pyops_plan* plan, const void* lengths,
+                                                    void* out, const pyops_context* context);
 
 typedef struct pyops_flip_options {
   uint32_t size;      /* sizeof(pyops_flip_options) */

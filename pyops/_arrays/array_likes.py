@@ -35,6 +35,11 @@ def refusal(value: object) -> str | None:
     return None
 
 
+def is_stored(value: object) -> bool:
+    """Whether it is an array on disk, which reads only the cells that it is sliced for."""
+    return is_instance(value, "zarr", "Array") or is_instance(value, "h5py", "Dataset")
+
+
 def as_array(value: object, name: str, is_bridged: Callable[[list[object]], bool]) -> object:
     """Return an array, or a scalar. `is_bridged` tells arrays that cannot simply be read."""
     if kind_of(value) is not None or is_bridged([value]):

@@ -80,7 +80,7 @@ def _stand_in(operand: Promoted) -> object:
 
 def _plain_allocator(layout: Layout, device: int) -> Callable[[], torch.Tensor]:
     """torch.compile's allocators skip the dispatcher, but serve only the current device."""
-    arguments = layout.shape, layout.element_strides, torch_dtype(layout.dtype)
+    arguments = tuple(layout.shape), layout.element_strides, torch_dtype(layout.dtype)
     quick = internals.empty_on_cpu if device == CPU else internals.empty_on_current_gpu
     if quick and (device == CPU or torch.cuda.device_count() == 1):
         return partial(quick, *arguments)

@@ -21,7 +21,7 @@ from pyops._core.operands import Operand, describe
 from pyops._core.primitive import Primitive
 from pyops._core.scalars import encode_scalar
 from pyops._core.spec import Spec
-from pyops._native.dtypes import element_type
+from pyops._native.dtypes import ElementType, element_type
 from pyops._native.layout import Layout
 from pyops._native.plan import CPU
 from pyops._native.streams import StreamRef
@@ -43,7 +43,7 @@ def _apply_chosen(
     chunk: object,
     block_id: tuple[int, ...] = (),
 ) -> object:
-    return bind(choose(block_id), chunk, *scalars)
+    return bind(choose(block_id), chunk, *[s(block_id) if callable(s) else s for s in scalars])
 
 
 def _common_sizes(arrays: Sequence[da.Array], axis: int) -> tuple[int, ...]:
@@ -98,10 +98,14 @@ class _Blocks:
         choose: Callable[[tuple[int, ...]], Operator],
         chunks: Sequence[Sequence[int]],
         x: Array,
-        *scalars: Term | None,
+        *scalars: object,
+        dtype: ElementType | None = None,
     ) -> Array:
         apply = partial(_apply_chosen, cast(Callable[..., Primitive], choose), scalars)
-        sizes, meta = tuple(map(tuple, chunks)), da.utils.meta_from_array(x)
+        sizes, meta = (
+            tuple(map(tuple, chunks)),
+            da.utils.meta_from_array(x, dtype=dtype and dtype.numpy),
+        )
         return cast(Array, da.map_blocks(apply, x, chunks=sizes, meta=meta))
 
     def chunks(self, x: Array) -> tuple[tuple[int, ...], ...]:
@@ -139,7 +143,11 @@ class DaskBridge(Bridge):
             raise TypeError("out and stream cannot be given with a Dask array")
         inputs = []
         for name, operand, read in zip(call.names, call.inputs, call.reads, strict=True):
-            if operand is None or isinstance(operand.value, da.Array):
+            if operand is not None and name in primitive.stays_on_host:
+                if name in lazy:
+                    raise NotImplementedError(f"{name} cannot be a Dask array; compute it first")
+                inputs.append(operand.value if operand.memory is None else _on_host(operand))
+            elif operand is None or isinstance(operand.value, da.Array):
                 inputs.append(operand and operand.value)
             elif operand.is_scalar and name in primitive.scalars:
                 if read is not None:
@@ -161,12 +169,16 @@ def _as_new(x: Array) -> Array:
 
 
 def _as_lazy(operand: Operand) -> object:
+    return da.from_array(_on_host(operand), chunks=-1)
+
+
+def _on_host(operand: Operand) -> object:
     memory, value = operand.memory, operand.value
     if memory is not None and memory.device != CPU:
         raise ValueError(f"{operand.name} is on {memory.place}; make it a Dask array too")
     if not isinstance(value, np.ma.MaskedArray):
         value = np.asarray(value if memory is None else memory.kind.on_host(value))
-    return da.from_array(value, chunks=-1)
+    return value
 
 
 BRIDGE = DaskBridge()

@@ -75,7 +75,7 @@ class Binder(Protocol):
 
 
 class Namespace(Binder, Protocol):
-    """Its functions are the array API's, but for the first three."""
+    """Its functions are the array API's, but for those that have a docstring."""
 
     @property
     def drops_unused(self) -> bool:
@@ -94,6 +94,9 @@ class Namespace(Binder, Protocol):
 
     def sum_at(self, indices: Array, terms: Array, length: int) -> Array:
         """For each number below `length`, sum the terms that have it as their index."""
+
+    def extreme_at(self, indices: Array, terms: Array, initial: Array, which: str) -> Array:
+        """Likewise the "max" or the "min" of those terms and of a cell of `initial`."""
 
     def dtype(self, x: Array) -> ElementType: ...
     def astype(self, x: Term, dtype: ElementType) -> Array: ...
@@ -136,9 +139,14 @@ class Blocks(Protocol):
         choose: Callable[[tuple[int, ...]], Operator],
         chunks: Sequence[Sequence[int]],
         x: Array,
-        *scalars: Term | None,
+        *scalars: object,
+        dtype: ElementType | None = None,
     ) -> Array:
-        """Apply to each chunk the Primitive that is chosen by its position. It keeps the dtype."""
+        """Apply to each chunk the Primitive that is chosen by its position.
+
+        The other inputs are on the host, or are functions of the position. By default the result
+        has the dtype of `x`.
+        """
 
     def chunks(self, x: Array) -> tuple[tuple[int, ...], ...]: ...
     def rechunk(self, x: Array, axis: int, sizes: tuple[int, ...]) -> Array: ...

@@ -57,6 +57,9 @@ class Primitive:
     #: kind. On a device they must have the dtype that they are read as.
     portable: ClassVar[tuple[str, ...]] = ()
 
+    #: The inputs that `chunked` takes as ndarrays, and not as lazy arrays.
+    stays_on_host: ClassVar[tuple[str, ...]] = ()
+
     #: The inputs that `batched` also takes with a first axis of one cell, for all of the batch.
     broadcasts: ClassVar[tuple[str, ...]] = ()
 

@@ -55,6 +55,20 @@ class LikeValues(Protocol[_P]):
     def __call__(self, values: object, *args: _P.args, **kwargs: _P.kwargs) -> NDArray[Any]: ...
 
 
+class LikeTiles(Protocol[_P]):
+    @overload
+    def __call__(self, tiles: ArrayT, *args: _P.args, **kwargs: _P.kwargs) -> ArrayT: ...
+    @overload
+    def __call__(self, tiles: object, *args: _P.args, **kwargs: _P.kwargs) -> NDArray[Any]: ...
+
+
+class LikeIntegers(Protocol[_P]):
+    @overload
+    def __call__(self, lengths: ArrayT, *args: _P.args, **kwargs: _P.kwargs) -> ArrayT: ...
+    @overload
+    def __call__(self, lengths: object, *args: _P.args, **kwargs: _P.kwargs) -> NDArray[Any]: ...
+
+
 class LikeLengths(Protocol[_P]):
     @overload
     def __call__(
@@ -80,6 +94,14 @@ def like_grad(function: Callable[Concatenate[object, _P], object]) -> LikeGrad[_
 
 def like_values(function: Callable[Concatenate[object, _P], object]) -> LikeValues[_P]:
     return cast(LikeValues[_P], function)
+
+
+def like_tiles(function: Callable[Concatenate[object, _P], object]) -> LikeTiles[_P]:
+    return cast(LikeTiles[_P], function)
+
+
+def like_integers(function: Callable[Concatenate[object, _P], object]) -> LikeIntegers[_P]:
+    return cast(LikeIntegers[_P], function)
 
 
 def like_lengths(function: Callable[Concatenate[object, _P], object]) -> LikeLengths[_P]:

@@ -93,6 +93,7 @@ def dtype_signature(dtype: NumpyDType) -> Hashable:
 
 
 BOOL = element_type(np.dtype(np.bool_))
+INT32 = element_type(np.dtype(np.int32))
 INT64 = element_type(np.dtype(np.int64))
 FLOAT32 = element_type(np.dtype(np.float32))
 FLOAT64 = element_type(np.dtype(np.float64))

@@ -52,6 +52,13 @@ class Layout(NamedTuple):
             shape.insert(len(shape) + 1 + axis, 1)
         return Layout(tuple(shape), tuple(strides), self.dtype)
 
+    def broadcast(self, shape: Shape) -> "Layout":
+        own = self.with_axes(range(-len(shape), -len(self.shape)))
+        strides = [
+            0 if n == 1 else stride for n, stride in zip(own.shape, own.strides, strict=True)
+        ]
+        return Layout(shape, tuple(strides), self.dtype)
+
     def order(self) -> Order:
         """Rank the axes by their strides. A broadcast axis keeps its place."""
         shape, strides, _ = self

@@ -24,7 +24,7 @@ def on_host(value: object, name: str, extent: str, stream: object) -> HostArray:
 def _downloaded(memory: Memory, extent: str) -> HostArray:
     shape, strides, dtype = memory.layout
     stream = memory.stream or 0
-    if 0 in shape or dtype.kind != "int":
+    if 0 in shape or dtype.kind not in ("bool", "int"):
         return np.zeros(0)
     if is_capturing(memory.device, stream):
         raise ValueError(f"{extent} must be given in a graph capture, which cannot wait to find it")

@@ -17,8 +17,8 @@ _OTHERS_SIDES = {
 }
 
 
-def as_side(side: object, choices: Sequence[str] = get_args(Side)) -> str:
-    return as_choice(side, "side", choices, _OTHERS_SIDES)
+def as_side(side: object, choices: Sequence[str] = get_args(Side), name: str = "side") -> str:
+    return as_choice(side, name, choices, _OTHERS_SIDES)
 
 
 def as_targets(

@@ -140,7 +140,7 @@ class Windows(Primitive):
         require_number("start", start.dtype, "int")
 
     def require_windows(
-        self, source: Shape, rows: Shape, samples: Spec | None, flip: Spec | None
+        self, source: Shape, rows: Shape, samples: Spec | None, flip: Spec | None, name: str = "x"
     ) -> None:
         count = rows[:-1]
         if samples is not None:
@@ -153,8 +153,8 @@ class Windows(Primitive):
                 raise IndexError("samples cannot pick from 0 sources")
         elif count and holds(source[0] != count[0]) and holds(source[0] != 1):
             raise ValueError(
-                f"x has {source[0]} samples for the {count[0]} rows of start; expected as many, "
-                "or 1, or the argument samples"
+                f"{name} has {source[0]} samples for the {count[0]} rows of start; expected as "
+                "many, or 1, or the argument samples"
             )
         if flip is not None:
             require_number("flip", flip.dtype, "bool")

@@ -1,4 +1,4 @@
-"""Drop-ins for torch's padding and local response normalisation, and `RandomCrop`.
+"""`patch`, drop-ins for torch's resizing, padding and normalisation, and random crops of a batch.
 
 Importing this also lets `torch.compile` keep pyops's functions in its graphs.
 """
@@ -9,6 +9,7 @@ import pyops as _pyops
 from pyops._arrays.torch_internals import keep_compiler_out as _keep_compiler_out
 from pyops._bridges import torch as _bridge  # noqa: F401  (registers the operators)
 from pyops.torch._functional import local_response_norm, pad
+from pyops.torch._interpolate import interpolate
 from pyops.torch._modules import (
     CircularPad1d,
     CircularPad2d,
@@ -26,13 +27,20 @@ from pyops.torch._modules import (
     ReplicationPad1d,
     ReplicationPad2d,
     ReplicationPad3d,
+    Upsample,
+    UpsamplingBilinear2d,
+    UpsamplingNearest2d,
     ZeroPad1d,
     ZeroPad2d,
     ZeroPad3d,
     convert,
     revert,
 )
+from pyops.torch._patch import PATCHED as _PATCHED
+from pyops.torch._patch import patch, unpatch
 from pyops.torch._random_crop import RandomCrop
+from pyops.torch._random_resized_crop import RandomResizedCrop
+from pyops.torch._scripted import script_as_torchs as _script_as_torchs
 from pyops.torch._windows import Windows
 
 __all__ = [
@@ -47,24 +55,37 @@ __all__ = [
     "Conv3d",
     "LocalResponseNorm",
     "RandomCrop",
+    "RandomResizedCrop",
     "ReflectionPad1d",
     "ReflectionPad2d",
     "ReflectionPad3d",
     "ReplicationPad1d",
     "ReplicationPad2d",
     "ReplicationPad3d",
+    "Upsample",
+    "UpsamplingBilinear2d",
+    "UpsamplingNearest2d",
     "Windows",
     "ZeroPad1d",
     "ZeroPad2d",
     "ZeroPad3d",
     "convert",
+    "interpolate",
     "local_response_norm",
     "pad",
+    "patch",
     "revert",
+    "unpatch",
 ]
 
+_DROP_INS = interpolate, pad, local_response_norm, *_PATCHED.values()
+
+for _function in _DROP_INS:
+    _script_as_torchs(_function)
+
 # The compiler then calls them with tensors that have no memory, which they pass to their operators.
-for _function in pad, local_response_norm, *vars(_pyops).values():
-    if getattr(_function, "__module__", "").startswith(("pyops._ops.", "pyops.torch.")):
+for _function in *_DROP_INS, *vars(_pyops).values():
+    _is_operator = getattr(_function, "__module__", "").startswith("pyops._ops.")
+    if _function in _DROP_INS or (_is_operator and _function is not _pyops.tile_starts):
         _torch.compiler.allow_in_graph(_function)
         _keep_compiler_out(_function.__code__)

@@ -31,7 +31,20 @@ _PLAIN = frozenset([int])
 _Pairs = tuple[tuple[int, int], ...]
 
 
-def _is_foreign(input: Tensor) -> bool:
+#: torch's own functions, which `patch` replaces.
+TORCHS = {name: getattr(functional, name) for name in ("interpolate", "pad", "local_response_norm")}
+
+
+def by_torch(name: str, input: Tensor, *arguments: object) -> Tensor:
+    """A subclass, a mode or a tracer sees the call as one of torch's function, patched or not."""
+    function = TORCHS[name]
+    if torch.overrides.has_torch_function_unary(input):
+        named = dict(zip(function.__code__.co_varnames[1:], arguments, strict=False))
+        return torch.overrides.handle_torch_function(function, (input,), input, **named)
+    return function(input, *arguments)
+
+
+def is_foreign(input: Tensor) -> bool:
     """Whether only torch can run it: a proxy of torch.fx, say, or a sparse or a meta tensor."""
     if type(input) is not Tensor:
         if not isinstance(input, Tensor):
@@ -47,7 +60,7 @@ def _is_foreign(input: Tensor) -> bool:
     )
 
 
-def _torch_takes(input: Tensor, pad: Sequence[int], mode: str, value: object) -> bool:
+def torch_takes(input: Tensor, pad: Sequence[int], mode: str, value: object) -> bool:
     if mode == "constant":
         return not isinstance(value, (Tensor, complex))
     if (
@@ -72,7 +85,7 @@ def _autocast_widens(mode: str, count: int, is_cpu: bool) -> bool:
     return 1 <= count <= 3 and internals.has_kernel(name, key)
 
 
-def _looks_channels_last(input: Tensor) -> bool:
+def looks_channels_last(input: Tensor) -> bool:
     """torch's reading of the strides, which also holds for a slice."""
     shape, strides = input.shape, input.stride()
     least = strides[1]
@@ -90,7 +103,7 @@ def _in_torchs_order(result: Tensor, input: Tensor, pad: Sequence[int], mode: st
         if internals.in_transform():  # vmap knows no memory formats
             return result
         has_kernel = mode in _KERNELS and input.is_cpu
-        if (has_kernel or mode in ("constant", "symmetric")) and _looks_channels_last(input):
+        if (has_kernel or mode in ("constant", "symmetric")) and looks_channels_last(input):
             order = _CHANNELS_LAST[rank]
     elif result.is_contiguous():  # a keyword costs more
         return result
@@ -145,10 +158,10 @@ def pad(
     if mode not in _MODES:
         raise ValueError(f"mode is {mode!r}; expected one of {', '.join(_MODES)}")
     widths = cast(Sequence[int], pad)
-    if (_is_foreign(input) and mode != "symmetric") or (
-        torch_state.is_exporting() and _torch_takes(input, widths, mode, value)
+    if (is_foreign(input) and mode != "symmetric") or (
+        torch_state.is_exporting() and torch_takes(input, widths, mode, value)
     ):
-        return functional.pad(input, pad, mode, value)
+        return by_torch("pad", input, pad, mode, value)
     if _PLAIN.issuperset(map(type, pad)):
         pairs, axes, crops = _remembered_steps(mode, *widths)
     else:
@@ -177,13 +190,8 @@ def local_response_norm(
 
     Unlike torch's, it keeps a half type under autocast. It computes in float32 all the same.
     """
-    if _is_foreign(input) or (
+    if is_foreign(input) or (
         torch_state.is_exporting() and input.dim() >= 3 and input.dtype.itemsize >= 4
     ):
-        return functional.local_response_norm(input, size, alpha, beta, k)
+        return by_torch("local_response_norm", input, size, alpha, beta, k)
     return pyops.lrn(input, size, alpha, beta, k, before=size // 2)
-
-
-# TorchScript compiles torch's in their place.
-pad.__prepare_scriptable__ = lambda: functional.pad  # type: ignore[attr-defined]
-local_response_norm.__prepare_scriptable__ = lambda: functional.local_response_norm  # type: ignore[attr-defined]

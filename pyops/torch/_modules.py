@@ -1,5 +1,6 @@
 """Subclasses of torch's modules that call pyops."""
 
+import logging
 from typing import TypeVar
 
 from torch import Tensor, nn
@@ -8,6 +9,7 @@ from torch.nn.utils import parametrize
 
 from pyops._arrays.torch_internals import ConvolutionWidths
 from pyops.torch._functional import local_response_norm, pad
+from pyops.torch._interpolate import interpolate
 
 _Model = TypeVar("_Model", bound=nn.Module)
 
@@ -92,6 +94,30 @@ class CircularPad3d(_Circular, nn.CircularPad3d):
     pass
 
 
+class _Upsample(nn.Module):
+    def forward(self, input: Tensor) -> Tensor:
+        return interpolate(
+            input,
+            self.size,
+            self.scale_factor,
+            self.mode,
+            self.align_corners,
+            self.recompute_scale_factor,
+        )
+
+
+class Upsample(_Upsample, nn.Upsample):
+    pass
+
+
+class UpsamplingNearest2d(_Upsample, nn.UpsamplingNearest2d):
+    pass
+
+
+class UpsamplingBilinear2d(_Upsample, nn.UpsamplingBilinear2d):
+    pass
+
+
 class LocalResponseNorm(nn.LocalResponseNorm):
     def forward(self, input: Tensor) -> Tensor:
         return local_response_norm(input, self.size, self.alpha, self.beta, self.k)
@@ -152,11 +178,12 @@ def _switch(module: nn.Module, classes: dict[type, type]) -> None:
 
 
 def convert(model: _Model) -> _Model:
-    """Switch a model's padding and normalisation to pyops, in place, and return it.
+    """Switch a model's padding, resizing and normalisation to pyops, in place, and return it.
 
-    That takes the padding modules, LocalResponseNorm, and the convolutions whose ``padding_mode``
-    is not ``"zeros"``. Parameters, hooks and the state dict stay as they are. Subclasses of those
-    modules, and calls of `torch.nn.functional`, are left alone.
+    That takes the padding modules, the Upsample modules, LocalResponseNorm, and the convolutions
+    whose ``padding_mode`` is not ``"zeros"``. Parameters, hooks and the state dict stay as they
+    are. Subclasses of those modules are left alone, and so are calls of `torch.nn.functional`,
+    which `patch` reaches.
 
     Examples
     --------
@@ -165,9 +192,14 @@ def convert(model: _Model) -> _Model:
     >>> type(pyops.torch.convert(model))
     <class 'pyops.torch.Conv2d'>
     """
-    for module in model.modules():
+    switched = []
+    for name, module in model.named_modules():
+        before = type(module)
         if getattr(module, "padding_mode", None) != "zeros":
             _switch(module, _OURS)
+        if type(module) is not before:
+            switched.append(f"{name or 'the model'} ({before.__name__})")
+    logging.getLogger("pyops").info("convert switched %s", ", ".join(switched) or "no module")
     return model
 
 

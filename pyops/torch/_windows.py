@@ -1,7 +1,9 @@
 """What the modules that draw a random window from each sample have in common."""
 
+import pickle
 import sys
 from collections.abc import Sequence
+from multiprocessing.reduction import ForkingPickler
 from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
@@ -82,6 +84,10 @@ class RandomWindows(nn.Module):
             raise ValueError(f"std is {self.std!r}; a cell cannot be divided by 0")
         self.dtype, self.generator = dtype, generator
         self.permute = cast(Sequence[int] | None, frozen(permute, "permute"))
+
+    def __init_subclass__(cls) -> None:
+        # A spawned worker cannot open a generator that multiprocessing has pickled in its own way.
+        ForkingPickler.register(cls, lambda module: (pickle.loads, (pickle.dumps(module),)))
 
     #: The seed of the DataLoader's worker that `generator` has been combined with.
     _worker_seed: int | None = None

@@ -155,11 +155,15 @@ def never_computed(da):
 def refused_by_dask(case, sample):
     if case.name == "pad_computed":  # an array without axes has nothing to compute
         return sample.args[2] != "constant" and sample.args[0].ndim > 0
+    if case.name in TAKE_ONLY_X:
+        has_windows = {"start", "extent", "flip"} & {*sample.kwargs} and "resize" in case.name
+        return len(sample.operands) > 1 or has_windows
     return not case.lazy or (case.name in TAKE_ONE_LAZY and len(sample.operands) > 1)
 
 
 # Their constant or shift cannot be a Dask array.
 TAKE_ONE_LAZY = "pad", "pad_to", "roll"
+TAKE_ONLY_X = "crop", "crop_normalised", "resize", "resize_nearest"
 
 
 @each_case

@@ -145,7 +145,9 @@ def test_operators_take_rows_whose_count_follows_from_data(way):
     assert_all_close(calls, traced(keeps[1], *other), module(keeps[1], *other))
 
 
-@pytest.fixture(params=[name for name in ALL if name != "sequence_mask"])
+@pytest.fixture(
+    params=[name for name in ALL if name not in ("sequence_mask", "sequence_positions")]
+)
 def smooth(request, place):
     """A function of one tensor that is not linear, and a tensor for it."""
     arrays = inputs(place, "f8")[0]

@@ -8,7 +8,7 @@ from tests.support.workload import Workload
 _LINEAR = "linear", "bilinear", "trilinear"
 
 
-def _dtype(row, machine):
+def dtype_for(row, machine):
     return row["dtype"] if machine.on_cuda or "16" not in row["dtype"] else "float32"
 
 
@@ -18,7 +18,7 @@ def _interpolate(row):
     return lambda torch, x: torch.nn.functional.interpolate(x, row["extents"], **options)
 
 
-def _in_float32(function):
+def in_float32(function):
     def reference(xp, *inputs):
         import torch
 
@@ -33,23 +33,23 @@ def _options(row):
     return {"axes": tuple(range(-len(row["extents"]), 0)), "antialias": row["antialias"]}
 
 
-def _tolerance(dtype):
+def tolerance_for(dtype):
     return 1e-4 if dtype == "float32" else 1e-2
 
 
 def resize_workload(row, machine):
-    dtype, extents, options = _dtype(row, machine), tuple(row["extents"]), _options(row)
+    dtype, extents, options = dtype_for(row, machine), tuple(row["extents"]), _options(row)
     return Workload(
         inputs=[machine.random(machine.shape(row), dtype)],
         ours=lambda x, out=None: pyops.resize(x, extents, row["method"], **options, out=out),
-        reference=_in_float32(_interpolate(row)),
+        reference=in_float32(_interpolate(row)),
         with_torch=_interpolate(row),
-        tolerance=_tolerance(dtype),
+        tolerance=tolerance_for(dtype),
     )
 
 
 def resize_grad_workload(row, machine):
-    dtype, shape, options = _dtype(row, machine), machine.shape(row), _options(row)
+    dtype, shape, options = dtype_for(row, machine), machine.shape(row), _options(row)
     extents, rank = row["extents"], len(row["extents"])
 
     def with_torch(torch, grad):
@@ -66,9 +66,9 @@ def resize_grad_workload(row, machine):
         ours=lambda grad, out=None: pyops.resize_grad(
             grad, shape, row["method"], **options, out=out
         ),
-        reference=_in_float32(with_torch),
+        reference=in_float32(with_torch),
         with_torch=with_torch,
-        tolerance=_tolerance(dtype),
+        tolerance=tolerance_for(dtype),
         peer_tolerance=0.5,  # torch sums half types in their own precision
     )
 

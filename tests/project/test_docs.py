@@ -59,7 +59,7 @@ def test_photograph_example():
     assert run_example("pad_photograph").count("equal to numpy.pad") == 5 * devices
 
 
-@pytest.mark.parametrize("name", ["modes", "crops"])
+@pytest.mark.parametrize("name", ["modes", "crops", "methods"])
 def test_the_pictures_can_be_drawn(name, tmp_path):
     pytest.importorskip("skimage")
     run_example(f"draw_{name}", tmp_path / "picture.jpg")
@@ -87,6 +87,23 @@ def test_crop_example():
 def test_packing_example():
     pytest.importorskip("torch")
     assert "the losses agree" in run_example("pack_tokens")
+
+
+@pytest.mark.parametrize(
+    ("name", "needs", "verdict"),
+    [
+        ("train_segmentation", "torch", "the weights are equal"),
+        ("imagenet_recipe", "torch skimage", "for evaluation: (20, 3, 224, 224)"),
+        ("segmentation_recipe", "skimage", "the labels follow the images"),
+        ("detection_recipe", "skimage", "boxes are where their objects are"),
+        ("predict_tiles", "zarr", "tiles as the whole volume"),
+        ("route_experts", "torch", "scatter is the exact sum"),
+    ],
+)
+def test_a_recipe(name, needs, verdict):
+    for module in needs.split():
+        pytest.importorskip(module)
+    assert verdict in run_example(name)
 
 
 def test_jax_example():

@@ -1,8 +1,12 @@
 #pragma once
 
-// What both back ends know of index_sample and its gradient.
+// What both back ends know of index_sample and its gradient, which also serves scatter.
 
+#include <optional>
+
+#include "common/sequences/lengths.h"
 #include "core/elementwise_layout.h"
+#include "core/reducers.h"
 
 namespace pyops {
 
@@ -69,13 +73,19 @@ struct IndexSampleGradLayout {
     Walk all;
   };
 
-  DType dtype;  // is_float()
+  DType dtype;  // is_float(), unless it sorts
   IndexRule rule;
   bool deterministic;
   Walks dx;  // its "picks" are its slots
   Walks grad;
   Walks index;
-  int64_t row_cells;  // if above 1, each slot and each pick begins a dense row
+  int64_t row_cells;  // each slot and each pick begins a dense row
+
+  // Whether the picks are sorted by their slot. Only then is there another reduction than a sum, or
+  // `segments`: the picks of a slot are neighbours, and their lengths stand in the index's place.
+  bool sorts;
+  Reduction reduction;
+  std::optional<Lengths> segments;
 
   int64_t groups() const { return dx.groups.count; }
   int64_t picks() const { return grad.picks.count; }

@@ -19,10 +19,11 @@ const KernelName kGradRows{Device::cpu, "index_sample.grad_rows"};
 
 // Calls body(range, streams) for all of a result's rows, in pieces of up to `most` cells.
 template <class Body>
-void for_row_pieces(const Walk& rows, const char* result, int64_t row_cells, int64_t cell_bytes,
-                    int64_t most, int64_t work_bytes, const Body& body) {
-  const int64_t count = rows.count, row_bytes = row_cells * cell_bytes;
-  const bool streams = rows.is_dense(row_bytes) && worth_streaming(rows, result, row_bytes);
+void for_row_pieces(const Walk& rows, int64_t count, const char* result, int64_t row_cells,
+                    int64_t cell_bytes, int64_t most, int64_t work_bytes, const Body& body) {
+  const int64_t row_bytes = row_cells * cell_bytes;
+  const bool streams =
+      count == rows.count && rows.is_dense(row_bytes) && worth_streaming(rows, result, row_bytes);
   parallel_for(count * divide_up(row_cells, most), work_bytes, [&](int64_t begin, int64_t end) {
     for (int64_t stop; begin < end; begin = stop) {
       const int64_t piece = begin / count, first = piece * count;
@@ -40,8 +41,8 @@ bool run_rows(const IndexSampleLayout& layout, char* const* operands) {
   const ElementwiseLayout::Operand& out = layout.cells.operands[layout.kOut];
   const int64_t bytes = layout.cells.count * (layout.row_cells * out.size + layout.rule.size);
   std::atomic<bool> good{true};
-  for_row_pieces(out.walk, operands[layout.kOut], layout.row_cells, out.size, kCopiedRowCells,
-                 bytes, [&](RowRange range, bool streams) {
+  for_row_pieces(out.walk, out.walk.count, operands[layout.kOut], layout.row_cells, out.size,
+                 kCopiedRowCells, bytes, [&](RowRange range, bool streams) {
                    if (!kernel(layout, operands, range, streams)) good = false;
                  });
   return good;
@@ -51,11 +52,12 @@ bool run_rows(const IndexSampleGradLayout& layout, char* const* operands) {
   Groups order;
   const bool good = PYOPS_ACTIVE_KERNEL(sort_picks)(layout, operands, order);
   const auto kernel = PYOPS_ACTIVE_KERNEL(sum_rows);
-  const int64_t rows = layout.dx.all.count + layout.grad.all.count;
-  for_row_pieces(layout.dx.all, operands[0], layout.row_cells, layout.dtype.size, kSummedRowCells,
-                 rows * layout.row_cells * layout.dtype.size, [&](RowRange range, bool streams) {
-                   kernel(layout, operands, order, range, streams);
-                 });
+  if (!good && layout.reduction.keeps) return false;
+  const int64_t rows = order.count + layout.grad.all.count;
+  for_row_pieces(
+      layout.dx.all, order.count, operands[0], layout.row_cells, layout.dtype.size, kSummedRowCells,
+      rows * layout.row_cells * layout.dtype.size,
+      [&](RowRange range, bool streams) { kernel(layout, operands, order, range, streams); });
   return good;
 }
 
@@ -104,11 +106,10 @@ bool run_indexed(const IndexSampleGradLayout& layout, char* const* operands) {
 }
 
 template <class Layout>
-KernelPointer flagging_kernel(const KernelName& name, const Layout& layout) {
-  return named_kernel(name, [layout](char* const* operands, const Context&) {
+KernelPointer flagging_kernel(const KernelName& name, const Layout& layout, bool has_rows) {
+  return named_kernel(name, [layout, has_rows](char* const* operands, const Context&) {
     int* const bad = reinterpret_cast<int*>(operands[kBadFlagOperand]);
-    const bool good =
-        layout.row_cells > 1 ? run_rows(layout, operands) : run_indexed(layout, operands);
+    const bool good = has_rows ? run_rows(layout, operands) : run_indexed(layout, operands);
     if (!good && bad != nullptr) *bad = 1;
   });
 }
@@ -116,12 +117,12 @@ KernelPointer flagging_kernel(const KernelName& name, const Layout& layout) {
 }  // namespace
 
 KernelPointer plan_indexed(const IndexSampleLayout& layout) {
-  return flagging_kernel(layout.row_cells > 1 ? kRows : kDirect, layout);
+  return flagging_kernel(layout.row_cells > 1 ? kRows : kDirect, layout, layout.row_cells > 1);
 }
 
 KernelPointer plan_indexed(const IndexSampleGradLayout& layout) {
-  if (layout.row_cells > 1) return flagging_kernel(kGradRows, layout);
-  return flagging_kernel(layout.rule.extent > kNearSlots ? kGradFar : kGradNear, layout);
+  if (layout.sorts) return flagging_kernel(kGradRows, layout, true);
+  return flagging_kernel(layout.rule.extent > kNearSlots ? kGradFar : kGradNear, layout, false);
 }
 
 }  // namespace pyops::cpu

@@ -66,7 +66,7 @@ bool sort_picks_as(const IndexSampleGradLayout& layout, char* const* operands, G
   const IndexRule rule = layout.rule;
   const int64_t picks = layout.picks();
   bool good = true;
-  order = Groups(layout.dx.all.count, [&](auto take) {
+  const auto for_each = [&](auto take) {
     Cursor grad(layout.grad.all, 0);
     ChunkReader<Index, int64_t> index(layout.index.all, operands[2], 0, 0);
     for (int64_t group = 0; group < layout.groups(); ++group) {
@@ -80,8 +80,33 @@ bool sort_picks_as(const IndexSampleGradLayout& layout, char* const* operands, G
         }
       }
     }
-  });
+  };
+  const bool is_sparse =
+      layout.reduction.keeps && layout.dx.all.count > kSlotsPerSortedPick * layout.grad.all.count;
+  order = is_sparse ? Groups::of_used_keys(for_each) : Groups(layout.dx.all.count, for_each);
   return good;
+}
+
+// The picks are in order already.
+Groups segments_of(const IndexSampleGradLayout& layout, const char* given) {
+  Lengths lengths = *layout.segments;
+  lengths.values.data = given;
+  Groups order;
+  order.count = layout.dx.all.count;
+  order.starts.reserve(order.count + 1), order.members.reserve(layout.grad.all.count);
+  const int64_t stride = layout.grad.picks.steps[0].stride;
+  for (int64_t group = 0; group < layout.groups(); ++group) {
+    const int64_t first = layout.grad.groups.offset_of(group);
+    for (int64_t sample = 0, at = lengths.first_start<int64_t>(); sample < lengths.samples;
+         ++sample) {
+      order.starts.push_back(order.members.size());
+      for (const int64_t end = lengths.combine(at, lengths.term<int64_t>(sample)); at < end; ++at) {
+        order.members.push_back(first + at * stride);
+      }
+    }
+  }
+  order.starts.push_back(order.members.size());
+  return order;
 }
 
 template <class Reducer, class T>
@@ -93,22 +118,33 @@ void reduce_rows(const IndexSampleGradLayout& layout, char* const* operands, con
   const int64_t* const offsets = order.members.data();
   const int64_t total = order.members.size();
   const Lookahead ahead(bytes);
-  streams &= bytes >= kLeastStreamedRowBytes;
+  const Reduction reduction = layout.reduction;
+  const Reducer reducer(reduction.how);
+  streams &= bytes >= kLeastStreamedRowBytes && !reduction.keeps;
   Streamer streamer;
-  Cursor target(layout.dx.all, range.begin);
+  Cursor target(layout.dx.all, order.keys.empty() ? range.begin : 0);
   alignas(kCacheLineBytes) Sum sums[kSummedRowCells], widened[kSummedRowCells];
   for (int64_t row = range.begin; row < range.end; ++row, target.advance(1)) {
-    std::fill_n(sums, cells, Reducer::template identity<Sum>());
-    for (int64_t at = order.starts[row]; at < order.starts[row + 1]; ++at) {
+    if (!order.keys.empty()) target.seek(order.keys[row]);
+    char* const to = operands[0] + range.first_cell * sizeof(T) + target.offset();
+    const int64_t end = order.starts[row + 1], count = end - order.starts[row];
+    if (count <= 0 && reduction.keeps) continue;
+    if (reduction.includes_start()) {
+      cast_cells(sums, reinterpret_cast<const T*>(to), cells);
+    } else {
+      std::fill_n(sums, cells, count > 0 ? reducer.template identity<Sum>() : Sum{0});
+    }
+    for (int64_t at = end - (reduction.how == Reduce::last ? count > 0 : count); at < end; ++at) {
       if (at + ahead.rows < total) prefetch(grad, offsets[at + ahead.rows], ahead.bytes);
       const Sum* terms = reinterpret_cast<const Sum*>(grad + offsets[at]);
       if constexpr (!std::is_same_v<T, Sum>) {
         cast_cells(widened, reinterpret_cast<const T*>(grad + offsets[at]), cells);
         terms = widened;
       }
-      for (int64_t k = 0; k < cells; ++k) sums[k] = Reducer::combine(sums[k], terms[k]);
+      for (int64_t k = 0; k < cells; ++k) sums[k] = reducer.combine(sums[k], terms[k]);
     }
-    char* const to = operands[0] + range.first_cell * sizeof(T) + target.offset();
+    for (int64_t k = 0; reduction.how == Reduce::mean && count > 1 && k < cells; ++k)
+      sums[k] /= count;
     if constexpr (!std::is_same_v<T, Sum>) {
       cast_cells(reinterpret_cast<T*>(to), sums, cells);
     } else if (streams) {
@@ -129,14 +165,16 @@ bool gather_rows(const IndexSampleLayout& layout, char* const* operands, RowRang
 }
 
 bool sort_picks(const IndexSampleGradLayout& layout, char* const* operands, Groups& order) {
+  if (layout.segments) return order = segments_of(layout, operands[2]), true;
   return (layout.rule.size == 4 ? sort_picks_as<int32_t> : sort_picks_as<int64_t>)(layout, operands,
                                                                                    order);
 }
 
 void sum_rows(const IndexSampleGradLayout& layout, char* const* operands, const Groups& order,
               RowRange range, bool streams) {
-  visit_float(layout.dtype, [&](auto tag) {
-    reduce_rows<SumOf, typename decltype(tag)::type>(layout, operands, order, range, streams);
+  visit_reduction(layout.reduction, layout.dtype, [&](auto reducer, auto tag) {
+    reduce_rows<typename decltype(reducer)::type, typename decltype(tag)::type>(
+        layout, operands, order, range, streams);
   });
 }
 

@@ -32,4 +32,7 @@ constexpr int64_t kSummedRowCells = 1 << 10;
 // A shorter row has too few whole cache lines to stream.
 constexpr int64_t kLeastStreamedRowBytes = 1 << 10;
 
+// Picks into an array that keeps its values are sorted, and not counted, if each has so many slots.
+constexpr int64_t kSlotsPerSortedPick = 16;
+
 }  // namespace pyops::cpu

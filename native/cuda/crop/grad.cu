@@ -1,6 +1,7 @@
 // crop_grad: groups the windows, and gives each thread of sums.h those that may reach its cells.
 
 #include "cuda/crop/crop.h"
+#include "cuda/crop/groups.h"
 #include "cuda/crop/sums.h"
 #include "cuda/runtime/runtime.h"
 
@@ -49,8 +50,7 @@ class CropGrad final : public Kernel {
     const CropCall& call = layout.call;
     const DType dtype = call.source_dtype;
     const uint64_t bits = layout.source_stride_bits() | layout.window_stride_bits();
-    groups_ = !call.one_to_one() && call.window_count > kMostUngroupedWindows &&
-              call.window_count <= INT32_MAX;
+    groups_ = needs_groups(call);
     if (groups_) grid_ = WindowGrid(layout);
     if (dtype == call.window_dtype && !dtype.swapped && bits % dtype.size == 0) {
       usual_ = plan_sums<false>(layout, grid_);
@@ -67,12 +67,7 @@ class CropGrad final : public Kernel {
     const DeviceScope scope(context.device);
     const BoundCrop bound(layout_, operands);
     const CropCall& call = bound.call;
-    Groups groups{};
-    if (groups_) {
-      groups = Groups(context.scratch, call.window_count, grid_.buckets);
-      launch(list_windows, one_each(groups.count), context.stream, {call, grid_, groups});
-      groups.sort(context);
-    }
+    const Groups groups = groups_ ? grouped_windows(call, grid_, context) : Groups{};
     const auto sum = [&](auto kernel, auto args) {
       args.call = call;
       args.groups = groups;
@@ -96,6 +91,13 @@ class CropGrad final : public Kernel {
 };
 
 }  // namespace
+
+Groups grouped_windows(const CropCall& call, const WindowGrid& grid, const Context& context) {
+  Groups groups(context.scratch, call.window_count, grid.buckets);
+  launch(list_windows, one_each(groups.count), context.stream, {call, grid, groups});
+  groups.sort(context);
+  return groups;
+}
 
 KernelPointer plan_crop_grad(const CropLayout& layout) {
   return std::make_unique<CropGrad>(layout);

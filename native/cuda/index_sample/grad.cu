@@ -304,7 +304,7 @@ class ScatterLauncher final : public Kernel {
 }  // namespace
 
 KernelPointer plan_indexed(const IndexSampleGradLayout& layout) {
-  if (layout.row_cells > 1) return plan_rows(layout);
+  if (layout.sorts) return plan_rows(layout);
   const bool wide = layout.dtype.size == 8;
   const int64_t bytes = layout.rule.extent * layout.dtype.sum_size();
   if (bytes > kMostWarpGroupBytes) {

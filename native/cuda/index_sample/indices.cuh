@@ -5,6 +5,15 @@
 
 namespace pyops::cuda {
 
+inline uint64_t stride_bits(const Walk& walk) {
+  uint64_t bits = 0;
+  for (const Walk::Step& step : walk.steps) bits |= step.stride;
+  return bits;
+}
+
+// The widest unit that divides all that went into `bits`.
+inline int unit_of(uint64_t bits) { return 1 << __builtin_ctzll(bits | sizeof(uint4)); }
+
 struct Indices {
   IndexRule rule;
   const char* data;

@@ -8,7 +8,8 @@ namespace pyops::cuda {
 KernelPointer plan_indexed(const IndexSampleLayout& layout);
 KernelPointer plan_indexed(const IndexSampleGradLayout& layout);
 
-// For those whose row_cells is above 1.
+// For those whose row_cells is above 1, or that sort.
+KernelPointer plan_sorted_rows(const IndexSampleGradLayout& layout);
 KernelPointer plan_rows(const IndexSampleLayout& layout);
 KernelPointer plan_rows(const IndexSampleGradLayout& layout);
 

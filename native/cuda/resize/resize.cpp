@@ -24,7 +24,7 @@ KernelPointer plan_resize(const ResizeLayout& layout) {
   const bool is_usual =
       is_aligned(shapes, layout.input_stride_bits(), layout.result_stride_bits()) &&
       layout.depths.size() <= 1 && !shapes.shares_sources();
-  std::optional<ResizeWay> way = is_usual && tuned("WALK", 1) ? plan_walk(layout) : std::nullopt;
+  std::optional<ResizeWay> way = is_usual ? plan_walk(layout) : std::nullopt;
   const bool walks = way.has_value();
   if (is_usual && !walks) way = plan_tiles(layout);
   const KernelName& name = walks ? kWalk : way ? kTiles : kCells;

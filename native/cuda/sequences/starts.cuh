@@ -18,6 +18,17 @@ template <class Index>
 const Index* table_of_starts(const Lengths& lengths, const Context& context,
                              bool is_shared = false);
 
+// The last of so many rising starts that is not past `cell`, or 0.
+template <class Index>
+__device__ __forceinline__ Index sample_of(const Index* starts, Index samples, Index cell) {
+  Index low = 0;
+  for (Index high = samples; high - low > 1;) {
+    const Index middle = low + (high - low) / 2;
+    starts[middle] <= cell ? low = middle : high = middle;
+  }
+  return low;
+}
+
 // Gives each thread the combination of `before` and the values of the threads below it. `before`
 // then takes in the whole block's. The whole block calls this together.
 template <class Index>

@@ -18,6 +18,7 @@ struct PaddedAxis {
   int64_t axis;    // counted without the batch axis
   int64_t halves;  // how many halves of the added cells go before: 0, 1 or 2
   int64_t mode;
+  int64_t trimmed_halves;  // likewise of the cells that are cut off
 };
 
 using PaddedAxes = Record::Table<PaddedAxis>;
@@ -218,9 +219,9 @@ const RecordReader kPadBatchReader("pad_batch", [](Record& record) {
   const PaddedAxis* padded[PYOPS_MAX_RANK];
   std::fill_n(padded, rank, nullptr);
   for (int64_t k = 0; k < axes.count; ++k) {
-    const auto& [axis, halves, mode] = axes.data[k];
-    if (axis < 0 || axis >= rank || padded[axis] || halves < 0 || halves > 2 ||
-        mode < PYOPS_MODE_CONSTANT || mode > PYOPS_MODE_WRAP) {
+    const auto& [axis, halves, mode, trimmed] = axes.data[k];
+    if (axis < 0 || axis >= rank || padded[axis] || halves < 0 || halves > 2 || trimmed < 0 ||
+        trimmed > 2 || mode < PYOPS_MODE_CONSTANT || mode > PYOPS_MODE_WRAP) {
       fail(Status::value, "entry ", k, " of the padded axes is not valid");
     }
     padded[axis] = &axes.data[k];
@@ -232,7 +233,8 @@ const RecordReader kPadBatchReader("pad_batch", [](Record& record) {
         fail(Status::value, "axis ", k, " cannot have length ", extent);
       }
       const int64_t added = out.shape[k + 1] - extent;
-      const int64_t before = padded[k] ? added * padded[k]->halves / 2 : 0;
+      const int64_t before =
+          !padded[k] ? 0 : added * (added < 0 ? padded[k]->trimmed_halves : padded[k]->halves) / 2;
       const int32_t mode = padded[k] ? padded[k]->mode : 0;
       dims[k] = {extent, list.stride(n, k), out.strides[k + 1], before, added - before, mode, 0,
                  {}};

@@ -63,6 +63,11 @@ class JaxNamespace:
     def sum_at(self, indices: jax.Array, terms: jax.Array, length: int) -> jax.Array:
         return jax.ops.segment_sum(terms, indices, length)
 
+    def extreme_at(
+        self, indices: jax.Array, terms: jax.Array, initial: jax.Array, which: str
+    ) -> jax.Array:
+        return initial.at[indices].max(terms) if which == "max" else initial.at[indices].min(terms)
+
     def dtype(self, x: jax.Array) -> ElementType:
         return element_type(x.dtype)
 

@@ -257,6 +257,8 @@ def tangents_of(
 ) -> Gradients:
     """Return an entry for each result."""
     primitive, xp = backward.primitive, TorchNamespace(backward.device)
+    if not primitive.differentiable:
+        return (None,) * len(results)
     saved = []
     for each, value, tangent in zip(backward.inputs, values, tangents, strict=True):
         if each and tangent is not None:

@@ -59,6 +59,9 @@ class TorchNamespace:
     def sum_at(self, indices: Tensor, terms: Tensor, length: int) -> Tensor:
         return terms.new_zeros((length,)).scatter_add(0, indices, terms)
 
+    def extreme_at(self, indices: Tensor, terms: Tensor, initial: Tensor, which: str) -> Tensor:
+        return initial.scatter_reduce(0, indices, terms, f"a{which}")
+
     def dtype(self, x: Tensor) -> ElementType:
         return element_type_of(x.dtype)
 

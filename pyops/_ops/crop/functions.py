@@ -1,18 +1,26 @@
 """`crop` and `crop_grad`. Their Primitives are in primitives.py."""
 
 from collections.abc import Sequence
-from typing import overload
+from typing import cast, overload
+
+import numpy as np
 
 from pyops._arguments import Integers, as_shape, per_axis
+from pyops._arrays.array_likes import is_stored
 from pyops._arrays.kind import HostArray
-from pyops._core.call import described, readable
+from pyops._arrays.kinds import SIGNATURES
+from pyops._core.call import described, find_bridge, readable
 from pyops._core.casts import dtype_name
 from pyops._core.invoke import invoke
+from pyops._core.libraries import Array
 from pyops._core.operands import Operand, Static
+from pyops._core.options import plain_all
 from pyops._core.parser import Parsed, Parser
 from pyops._core.signatures import ArrayT, like_grad
 from pyops._ops.constants import as_constant, constant_input
+from pyops._ops.crop.chunks import Concat
 from pyops._ops.crop.primitives import Crop, CropGrad, CropList
+from pyops._ops.host_values import on_host
 from pyops._ops.lists import as_sources, only_picked
 from pyops._ops.modes import IndexModes, as_modes
 from pyops._ops.windows import as_result_dtype, as_window_axes
@@ -83,7 +91,8 @@ def crop(
     ----------
     x : array_like or list of array_like
         Axis 0 is the batch: one source for each window, one for all, or any number with `samples`.
-        The arrays of a list may differ in their extents on `axes`.
+        The arrays of a list may differ in their extents on `axes`. Of a Dask, zarr or h5py array
+        only the chunks that the windows touch are read.
     start : array_like
         Integers of shape (B, k): where each window begins on each of `axes`. They are positions,
         never counted from the end, and may lie outside the source. With the shape (k,) there is one
@@ -143,10 +152,34 @@ def crop(
             x = as_sources(x, stream, start, samples, flip, constant, mean, std, out)
     operands = x, start, samples, flip, constant, mean, std
     options = shape, mode, axes, dtype_name(dtype), permute, check
+    if type(x) not in SIGNATURES and is_stored(x):
+        return _crop_stored(cast(Array, x), operands[1:], options, out, stream)
     return invoke(_crop, operands, options, out, stream)
 
 
-def _windows(
+def _crop_stored(
+    x: Array, data: tuple[object, ...], options: tuple[object, ...], out: object, stream: object
+) -> object:
+    """Read the piece that each window needs, and crop those. A stand-in has the call checked."""
+    stand_in = np.broadcast_to(np.empty((), cast(HostArray, x).dtype), x.shape)
+    start, samples = [
+        v if v is None else on_host(readable(v, "start"), "start", "", None) for v in data[:2]
+    ]
+    given = stand_in, start, samples, *map(readable, data[2:], _crop.names[3:])
+    own = cast(
+        Crop, _crop.call(given, plain_all(options), None, None, find_bridge(given)).primitive
+    )
+    found = [*own.pieces(x, cast(HostArray, start), samples, cast(Concat, np.concatenate))]
+    if not found:
+        return invoke(_crop, given, options, out, stream)
+    parts, starts = [np.asarray(part) for part, _ in found], [first for _, first in found]
+    if not own.has_batch:
+        return invoke(_crop, (parts[0], starts[0], *given[2:]), options, out, stream)
+    sources = as_sources([part[0, ...] for part in parts], stream, *given[3:], out)
+    return invoke(_crop, (sources, starts, None, *given[3:]), options, out, stream)
+
+
+def as_crop_axes(
     rank: int, start: Operand, axes: object, permute: object
 ) -> tuple[tuple[int, ...], bool, tuple[int, ...] | None]:
     if len(start.shape) not in (1, 2):
@@ -175,7 +208,7 @@ def _crop(
 ) -> Parsed:
     is_list, sources = isinstance(x, list), x if isinstance(x, list) else [x]
     own = sources[0].dtype
-    chosen, has_batch, order = _windows(len(sources[0].shape) + is_list, start, axes, permute)
+    chosen, has_batch, order = as_crop_axes(len(sources[0].shape) + is_list, start, axes, permute)
     normalises = mean is not None or std is not None
     primitive = (CropList if is_list else Crop)(
         axes=chosen,
@@ -258,7 +291,7 @@ def _crop_grad(
     shape = as_shape(x_shape, "x_shape")
     if len(shape) != len(grad.shape):
         raise ValueError(f"x_shape {shape} has another rank than grad of shape {grad.shape}")
-    chosen, has_batch, order = _windows(len(shape), start, axes, permute)
+    chosen, has_batch, order = as_crop_axes(len(shape), start, axes, permute)
     primitive = CropGrad(
         axes=chosen,
         has_batch=has_batch,

@@ -2,18 +2,22 @@
 
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import TypeVar, cast
 
+import numpy as np
+
 from pyops._arguments import holds
-from pyops._core.libraries import Array, Namespace, Saved, Term
+from pyops._arrays.kind import HostArray
+from pyops._core.libraries import Array, Blocks, Namespace, Saved, Term
 from pyops._core.primitive import SharedAxis
 from pyops._core.spec import Ragged, Spec, is_empty
 from pyops._native.dtypes import BOOL, INT64, ElementType
 from pyops._native.layout import Layout, Shape
 from pyops._native.records import MODE_CODES, Field, Table, pack
+from pyops._ops.crop.chunks import Concat, pieces
 from pyops._ops.index_sample.primitives import IndexSampleGrad
 from pyops._ops.modes import period_of, source_cells
 from pyops._ops.standard import modulo, moved_back, over_features, saturated
@@ -116,6 +120,8 @@ class Crop(_Cropping):
     name = "crop"
     inputs = ("x", *_DATA)
 
+    stays_on_host = _DATA
+
     infer = _Cropping.cropped
 
     def record(self, out: Layout, x: Layout, *data: Datum) -> bytes:
@@ -133,6 +139,37 @@ class Crop(_Cropping):
     ) -> list[Array | None]:
         [x] = sources
         return [xp.bind(self.backwards(xp, CropGrad, x.shape, x.dtype, data[-1]), grad, *data)]
+
+    def pieces(
+        self, x: Array, start: HostArray, samples: HostArray | None, concat: Concat
+    ) -> Iterator[tuple[Array, list[int]]]:
+        return pieces(x, self.axes, self.shape, self.modes, start, samples, self.check, concat)
+
+    def chunked(self, blocks: Blocks, x: Array, *data: Term | None) -> Array:
+        """Each window is a chunk of the result."""
+        start, samples, flip, *values = cast(Sequence[HostArray], data)
+        flips = np.broadcast_to(False if flip is None else flip, start.shape)
+        found, alone = [], replace(self, check=False)
+        whole = self.with_extents(x.shape, start.shape, self.shape)
+        spread = [self.spread(cast(Term, each), x.ndim) for each in values]
+        for row, (part, first) in enumerate(self.pieces(x, start, samples, blocks.concat)):
+            rows = slice(row, row + 1) if self.has_batch else ...
+            own = [
+                v[rows] if np.ndim(v) and len(v) > 1 else v
+                for v in cast(Sequence[HostArray], spread)
+            ]
+            for axis, extent in enumerate(part.shape):
+                part = blocks.rechunk(part, axis, (extent,))
+            sizes = self.permuted(
+                [(1,) if k < self.has_batch else (n,) for k, n in enumerate(whole)]
+            )
+            inputs = np.reshape(first, flips[rows].shape), None, flips[rows], *own
+            found.append(
+                blocks.map_each(lambda place: alone, sizes, part, *inputs, dtype=self.dtype)
+            )
+        if not found:
+            raise NotImplementedError("a crop of a Dask array needs at least one window")
+        return blocks.concat(found, self.unpermuted(range(x.ndim))[0]) if found[1:] else found[0]
 
     def decompose(self, xp: Namespace, x: Array, start: Array, *data: Term | None) -> Array:
         return self.finished(xp, self.cells(xp, x, start, *data[:3]), xp.dtype(x), *data[3:])

@@ -71,7 +71,9 @@ def index_sample(
     return invoke(_index_sample_filled, (x, index, fill_value), options, out, stream)
 
 
-def _rule(rank: int, axis: object, mode: object, ignored: object) -> tuple[int, str, int | None]:
+def as_index_rule(
+    rank: int, axis: object, mode: object, ignored: object
+) -> tuple[int, str, int | None]:
     value = None if ignored is None else as_integer(ignored, "ignore_index")
     if value is not None and not -(2**63) <= value < 2**63:
         raise OverflowError(f"ignore_index is {value}, out of range for int64")
@@ -82,7 +84,7 @@ def _rule(rank: int, axis: object, mode: object, ignored: object) -> tuple[int, 
 def _index_sample(
     x: Operand, index: Operand, axis: object, mode: object, ignore_index: object
 ) -> Parsed:
-    rule = _rule(len(x.shape) or 1, axis, mode, ignore_index)
+    rule = as_index_rule(len(x.shape) or 1, axis, mode, ignore_index)
     return IndexSample(*rule), (x, index.as_integers(), None)
 
 
@@ -95,7 +97,7 @@ def _index_sample_filled(
     mode: object,
     ignore_index: object,
 ) -> Parsed:
-    rule = _rule(len(x.shape) or 1, axis, mode, ignore_index)
+    rule = as_index_rule(len(x.shape) or 1, axis, mode, ignore_index)
     if not isinstance(fill_value, Operand):
         fill_value = Operand.fixed("fill_value", fill_value.value)
     return IndexSample(*rule), (x, index.as_integers(), fill_value)
@@ -163,7 +165,7 @@ def _index_sample_grad(
     deterministic: object,
 ) -> Parsed:
     slots = as_shape(x_shape, "x_shape")
-    rule = _rule(len(slots), axis, mode, ignore_index)
+    rule = as_index_rule(len(slots), axis, mode, ignore_index)
 
     def define(picked: Spec, picks: Spec) -> IndexSampleGrad:
         shape = Indexed(*rule).picked_shape("x_shape", slots, picks.shape)

@@ -29,6 +29,7 @@ def pad_batch(
     *,
     axes: Integers | None = None,
     side: Sides = "after",
+    trim: Sides | None = None,
     multiple_of: Integers = 1,
     dtype: object = None,
     return_mask: Literal[False] = False,
@@ -45,6 +46,7 @@ def pad_batch(
     *,
     axes: Integers | None = None,
     side: Sides = "after",
+    trim: Sides | None = None,
     multiple_of: Integers = 1,
     dtype: object = None,
     return_mask: Literal[False] = False,
@@ -61,6 +63,7 @@ def pad_batch(
     *,
     axes: Integers | None = None,
     side: Sides = "after",
+    trim: Sides | None = None,
     multiple_of: Integers = 1,
     dtype: object = None,
     return_mask: bool = False,
@@ -77,6 +80,7 @@ def pad_batch(
     *,
     axes: Integers | None = None,
     side: Sides = "after",
+    trim: Sides | None = None,
     multiple_of: Integers = 1,
     dtype: object = None,
     return_mask: bool = False,
@@ -92,6 +96,7 @@ def pad_batch(
     *,
     axes: Integers | None = None,
     side: Sides = "after",
+    trim: Sides | None = None,
     multiple_of: Integers = 1,
     dtype: object = None,
     return_mask: bool = False,
@@ -114,6 +119,8 @@ def pad_batch(
         must agree.
     side : {"after", "before", "center"} or sequence of those, optional
         Where cells are added or trimmed. With ``"center"`` an odd one is after.
+    trim : {"after", "before", "center"} or sequence of those, optional
+        Where an array that is too long is cut; by default on its `side`.
     multiple_of : int or sequence of int, optional
         The lengths are rounded up to a multiple of this.
     dtype : dtype, optional
@@ -149,7 +156,7 @@ def pad_batch(
     rows, common = as_rows(arrays, "arrays", named, stream, constant, out)
     if constant is not None:
         constant = as_constant(constant, mode)
-    options = common, shape, mode, axes, side, multiple_of, return_mask, return_lengths
+    options = common, shape, mode, axes, side, trim, multiple_of, return_mask, return_lengths
     if not (return_mask or return_lengths):
         return invoke(_pad_batch, (rows, constant), options, out, stream)
     wanted = [True, bool(return_mask), bool(return_lengths)]
@@ -170,6 +177,7 @@ def _pad_batch(
     mode: object,
     axes: object,
     side: object,
+    trim: object,
     multiple_of: object,
     return_mask: object,
     return_lengths: object,
@@ -178,13 +186,18 @@ def _pad_batch(
     chosen = as_worked_axes(axes, rank)
     targets = as_targets(len(chosen), shape, multiple_of)
     sides = tuple(map(as_side, per_axis(side, len(chosen), "side")))
+    trims = (
+        sides
+        if trim is None
+        else tuple([as_side(each, name="trim") for each in per_axis(trim, len(chosen), "trim")])
+    )
     modes = tuple(as_modes(mode, len(chosen)))
     common = None if dtype is None else as_dtype(dtype, arrays[0].dtype)
     from_the_end = tuple([axis - rank for axis in chosen])
 
     def define(rows: Ragged, constant: Spec | None) -> PadBatch:
         lengths = tuple(targets([rows.largest[axis] for axis in chosen]))
-        fields = from_the_end, lengths, sides, modes, common
+        fields = from_the_end, lengths, sides, trims, modes, common
         if return_mask or return_lengths:
             return PadBatchWithMask(*fields, bool(return_mask), bool(return_lengths))
         return PadBatch(*fields)

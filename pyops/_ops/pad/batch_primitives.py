@@ -28,9 +28,10 @@ def _words(numbers: Sequence[int]) -> bytes:
 
 
 class PadBatch(Primitive):
-    axes: tuple[int, ...]  # counted from the end; the next three have an entry for each
+    axes: tuple[int, ...]  # counted from the end; the next four have an entry for each
     lengths: tuple[int, ...]
     sides: tuple[str, ...]
+    trims: tuple[str, ...]  # the sides that are cut
     modes: tuple[str, ...]
     dtype: ElementType | None  # None for that of the first array
 
@@ -55,14 +56,19 @@ class PadBatch(Primitive):
         )
 
     def alone(self) -> "PadBatch":
-        return PadBatch(self.axes, self.lengths, self.sides, self.modes, self.dtype)
+        return PadBatch(self.axes, self.lengths, self.sides, self.trims, self.modes, self.dtype)
 
     def on_masks(self) -> "PadBatch":
         return replace(self.alone(), dtype=None)
 
     def pad_of(self, shape: Shape) -> Pad:
-        settings = zip(self.axes, self.lengths, self.sides, strict=True)
-        widths = [split(length - shape[axis], side) for axis, length, side in settings]
+        widths = []
+        for axis, length, side, trim in zip(
+            self.axes, self.lengths, self.sides, self.trims, strict=True
+        ):
+            added = length - shape[axis]
+            before = split(largest(added, 0), side)[0] + split(-largest(-added, 0), trim)[0]
+            widths.append(split(added, side) if trim == side else (before, added - before))
         return Pad(*on_last_axes(0, self.axes, widths, self.modes))
 
     def shared_axes(
@@ -96,8 +102,10 @@ class PadBatch(Primitive):
         return None, self.dtype or arrays.dtypes[0]
 
     def packed_axes(self, rank: int) -> bytes:
-        settings = zip(self.axes, self.sides, self.modes, strict=True)
-        return b"".join([_words([rank + k, _HALVES[s], MODE_CODES[m]]) for k, s, m in settings])
+        settings = zip(self.axes, self.sides, self.modes, self.trims, strict=True)
+        return b"".join(
+            [_words([rank + k, _HALVES[s], MODE_CODES[m], _HALVES[t]]) for k, s, m, t in settings]
+        )
 
     def record(
         self,
@@ -176,7 +184,9 @@ class PadBatchWithMask(PadBatch):
         if self.return_mask:
             axes = sorted(self.axes)
             places = tuple([axes.index(axis) - len(axes) for axis in self.axes])
-            pad = PadBatch(places, self.lengths, self.sides, ("constant",) * len(axes), None)
+            pad = PadBatch(
+                places, self.lengths, self.sides, self.trims, ("constant",) * len(axes), None
+            )
             trues = [xp.full(tuple([shape[k] for k in axes]), True, BOOL) for shape in shapes]
             mask = cast(Array, pad.decompose(xp, trues, None))
         if self.return_lengths:

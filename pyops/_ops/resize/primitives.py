@@ -1,18 +1,19 @@
 """The definitions of `resize`, for one array and for a list, and of its gradient."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 from typing import TypeVar, cast
 
 from pyops._arguments import holds
-from pyops._core.libraries import Array, Binder, Namespace, Saved, Term
+from pyops._core.libraries import Array, Binder, Blocks, Namespace, Saved, Term
 from pyops._core.primitive import SharedAxis
 from pyops._core.spec import Ragged, Spec, broadcasts_to, is_empty, require_number
 from pyops._native.dtypes import BOOL, FLOAT32, FLOAT64, ElementType
 from pyops._native.layout import Layout, Shape
 from pyops._native.records import Field, Table, pack
+from pyops._ops.resize.chunks import with_halos
 from pyops._ops.resize.matrices import METHODS, Stretch, multiplied
 from pyops._ops.standard import merged, moved_back, over_features
 from pyops._ops.windows import Datum, Returning, Taking, Windows, arithmetic_dtype, picks_of
@@ -211,6 +212,8 @@ class Resize(_Resizing):
     name = "resize"
     inputs = ("x", *_DATA)
 
+    stays_on_host = _DATA
+
     infer = _Resizing.resized
 
     def record(self, out: Layout, x: Layout, *data: Datum) -> bytes:
@@ -235,6 +238,34 @@ class Resize(_Resizing):
         return self.over_calls(
             xp, x, self.full_start(xp, x.shape[0], x.shape[1:], *data), *data[1:]
         )
+
+    def chunked(self, blocks: Blocks, x: Array, *data: Term | None) -> Array:
+        start, samples, flip, _, *values, extent = data
+        values = [self.spread(each, x.ndim) for each in values]
+        uneven = {k for each in values for k, n in enumerate(_shape_of(each)) if n > 1}
+        if any(each is not None for each in (start, samples, flip, extent)) or uneven & {
+            *self.axes
+        }:
+            raise NotImplementedError("a Dask array is resized only as a whole, with no windows")
+        for axis in uneven:
+            x = blocks.rechunk(x, axis, (x.shape[axis],))
+        sizes, cuts = [*blocks.chunks(x)], []
+        for axis, length in zip(self.axes, self.shape, strict=True):
+            x, cut = with_halos(blocks, x, axis, length, self.method, self.antialias)
+            sizes[axis] = tuple(cut.lengths)
+            cuts.append(cut)
+
+        def of_chunk(field: int) -> Callable[[Shape], list[float]]:
+            return lambda place: [
+                cut[field][place[k]] for k, cut in zip(self.axes, cuts, strict=True)
+            ]
+
+        def choose(place: Shape) -> Resize:
+            return replace(self, permute=None, shape=cast(Shape, tuple(of_chunk(0)(place))))
+
+        inputs = of_chunk(1), None, None, None, *values, of_chunk(2)
+        found = blocks.map_each(choose, sizes, x, *inputs, dtype=self.dtype)
+        return found if self.permute is None else blocks.permute_dims(found, self.permute)
 
     def decompose(self, xp: Namespace, x: Array, *data: Term | None) -> Array:
         start, samples, flip, constant, mean, std, extent = data

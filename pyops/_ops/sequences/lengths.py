@@ -14,7 +14,7 @@ from pyops._native.dtypes import INT64
 from pyops._native.layout import Shape
 from pyops._native.records import MODE_CODES
 from pyops._ops.host_values import on_host
-from pyops._ops.standard import saturated
+from pyops._ops.standard import clamped, saturated
 from pyops._ops.targets import as_side
 
 PaddedSide: TypeAlias = Literal["after", "before"]
@@ -50,6 +50,42 @@ def require_lengths(lengths: Spec, expected: Shape, name: str = "lengths") -> No
         raise ValueError(f"{name} has shape {lengths.shape}; expected {expected}")
 
 
+def sample_count(values: Spec, lengths: Spec, has_offsets: bool) -> int:
+    """Check packed values and their lengths or offsets."""
+    name = "offsets" if has_offsets else "lengths"
+    if not values.shape:
+        raise ValueError("values has shape (); expected (total, ...)")
+    require_number(name, lengths.dtype, "int")
+    if len(lengths.shape) != 1 or (has_offsets and holds(lengths.shape[0] == 0)):
+        raise ValueError(
+            f"{name} has shape {lengths.shape}; expected {'(B + 1,)' if has_offsets else '(B,)'}"
+        )
+    return lengths.shape[0] - int(has_offsets)
+
+
+def sample_bounds(
+    xp: Namespace, lengths: Array, has_offsets: bool, longest: int, total: int
+) -> tuple[Array, Array]:
+    """In standard operators, where each sample starts and ends among the packed cells."""
+    if has_offsets:
+        offsets = clamped(xp, lengths, total)
+        return offsets[..., :-1], offsets[..., 1:]
+    lengths = clamped(xp, lengths, longest)
+    ends = xp.cumulative_sum(lengths, lengths.ndim - 1)
+    return xp.clip(ends - lengths, None, total), xp.clip(ends, None, total)
+
+
+def samples_of(xp: Namespace, starts: Array, cells: Array) -> Array:
+    """Along the last axis, the last start that is not past each cell, by a binary search."""
+    count, samples = starts.shape[-1], cells * 0
+    for power in reversed(range(count.bit_length() if type(count) is int else 31)):
+        later = xp.clip(samples + 2**power, None, count - 1)
+        samples = xp.where(
+            xp.take_along_axis(starts, later, starts.ndim - 1) <= cells, later, samples
+        )
+    return samples
+
+
 def extent_from(
     given: object,
     name: str,
@@ -59,12 +95,15 @@ def extent_from(
 ) -> int:
     """Return an extent of the result that follows from the lengths or the offsets.
 
+    A "mask" counts as ones and zeros.
     `measure` gets them flat, as int64, after a 0. Values that are no integers count as none, and
     bad ones are clamped so that their sum fits. The operator then reports both.
     """
 
     def measured(xp: Namespace, values: Array) -> Array:
-        cells = xp.clip(saturated(xp, values).reshape((-1,)), 0, _LONGEST)
+        cells = xp.clip(
+            saturated(xp, values != 0 if name == "mask" else values).reshape((-1,)), 0, _LONGEST
+        )
         return measure(xp, xp.concat([xp.full((1,), 0, INT64), cells], 0))
 
     value = readable(given, name)
@@ -78,6 +117,8 @@ def extent_from(
             raise
         message = f"{extent} follows from {name}, which cannot be read now; make it static"
         raise TypeError(f"{message} by passing {extent}") from error
+    if name == "mask":
+        return int(np.count_nonzero(cells))
     if cells.dtype.kind not in "iu":
         return 0
     wide = np.zeros(cells.size + 1, np.int64)

@@ -4,17 +4,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import cast
 
-from pyops._arguments import holds
 from pyops._core.libraries import Array, Namespace, Saved, Term
 from pyops._core.primitive import Primitive, SharedAxis, other_axes
-from pyops._core.spec import Spec, is_empty, require_number
+from pyops._core.spec import Spec, is_empty
 from pyops._native.dtypes import BOOL, ElementType
 from pyops._native.layout import Layout
 from pyops._native.records import Value
 from pyops._native.records import pack as pack_record
 from pyops._ops.constants import require_fit
 from pyops._ops.modes import source_cells
-from pyops._ops.sequences.lengths import packed_options, require_lengths
+from pyops._ops.sequences.lengths import (
+    packed_options,
+    require_lengths,
+    sample_bounds,
+    sample_count,
+    samples_of,
+)
 from pyops._ops.sequences.roll import Roll
 from pyops._ops.standard import clamped, merged, moved_back, over_features, saturated
 
@@ -53,12 +58,7 @@ class _Packing(Primitive):
 
     def bounds(self, xp: Namespace, lengths: Array, padded: int, total: int) -> tuple[Array, Array]:
         """Where each sample starts and ends among the packed cells."""
-        if self.has_offsets:
-            offsets = clamped(xp, lengths, total)
-            return offsets[..., :-1], offsets[..., 1:]
-        lengths = clamped(xp, lengths, total if self.trims else padded)
-        ends = xp.cumulative_sum(lengths, lengths.ndim - 1)
-        return xp.clip(ends - lengths, None, total), xp.clip(ends, None, total)
+        return sample_bounds(xp, lengths, self.has_offsets, total if self.trims else padded, total)
 
     def in_one_batch(
         self, xp: Namespace, lengths: Array, padded: int, total: int
@@ -123,11 +123,7 @@ class Pack(_Packing):
             return xp.full((self.extent, *features), 0, xp.dtype(x))
         starts, ends = self.bounds(xp, lengths, padded, self.extent)
         cells = xp.arange(0, self.extent)
-        # A binary search for each cell's sample. A symbolic batch is below 2**31.
-        samples = cells * 0
-        for power in reversed(range(count.bit_length() if type(count) is int else 31)):
-            later = xp.clip(samples + 2**power, None, count - 1)
-            samples = xp.where(xp.take(starts, later, 0) <= cells, later, samples)
+        samples = samples_of(xp, starts, cells)
         start, end = xp.take(starts, samples, 0), xp.take(ends, samples, 0)
         times = cells - start if self.side == "after" else cells - end + padded
         inside = (cells >= start) & (cells < end) & (times >= 0) & (times < padded)
@@ -145,13 +141,7 @@ class Unpack(_Packing):
     linear_in = ("values", "constant")
 
     def infer(self, values: Spec, lengths: Spec, constant: Spec | None) -> Spec:
-        if not values.shape:
-            raise ValueError("values has shape (); expected (total, ...)")
-        require_number(self.lengths_name, lengths.dtype, "int")
-        if len(lengths.shape) != 1 or (self.has_offsets and holds(lengths.shape[0] == 0)):
-            expected = "(B + 1,)" if self.has_offsets else "(B,)"
-            raise ValueError(f"{self.lengths_name} has shape {lengths.shape}; expected {expected}")
-        shape = lengths.shape[0] - int(self.has_offsets), self.extent, *values.shape[1:]
+        shape = sample_count(values, lengths, self.has_offsets), self.extent, *values.shape[1:]
         require_fit(constant, shape)
         return Spec(shape, values.dtype)
 

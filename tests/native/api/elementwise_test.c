@@ -35,7 +35,7 @@ static void test_where_broadcasts_and_converts(void) {
   CHECK_FAILS(pyops_where_run(plan, kChoices, x, NULL, out, NULL), PYOPS_ERROR_VALUE, "y is NULL");
   CHECK_FAILS(pyops_abs_run(plan, x, out, NULL), PYOPS_ERROR_TYPE, "made for where");
   CHECK_FAILS(pyops_remap_run(plan, x, NULL, out, NULL), PYOPS_ERROR_TYPE,
-              "made for abs, not remap");
+              "made for where, not remap");
   free(context.scratch);
   pyops_plan_destroy(plan);
 }

@@ -6,13 +6,14 @@
 
 #include "crops.h"
 #include "runs.h"
+#include "scatters.h"
 #include "sequences.h"
 
 extern "C" void pyops_private_pretend_large(int32_t on);
 extern "C" pyops_status pyops_private_call(const void* record);
 
 // How many plans of each operator have run to the end.
-int64_t fuzz_runs[21];
+int64_t fuzz_runs[29];
 int64_t fuzz_packed_runs;
 
 namespace {
@@ -171,10 +172,10 @@ bool fuzz_packed_batch(Choices& c) {
     shape.push_back(lengths[k]);
     is_padded.push_back(c.below(4));
     if (!is_padded[k]) continue;
-    axes.insert(axes.begin(), {k, c.below(3), c.below(2) * c.below(5)});
+    axes.insert(axes.begin(), {k, c.below(3), c.below(2) * c.below(5), c.below(3)});
     mask_shape.push_back(lengths[k]);
   }
-  const int64_t columns = axes.size() / 3;
+  const int64_t columns = axes.size() / 4;
   std::vector<Array> arrays;
   arrays.reserve(3 + count);
   arrays.emplace_back(c, dtype, rank + 1, shape);
@@ -348,6 +349,12 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
                       : which < 13 ? fuzz_lrn(c)
                       : which < 18 ? fuzz_sequences(c, which - 13)
                       : which < 19 ? fuzz_transpose(c)
-                                   : fuzz_crop(c, which == 20);
+                      : which < 21 ? fuzz_crop(c, which == 20)
+                      : which < 23 ? fuzz_resize(c, which == 22)
+                      : which < 24 ? fuzz_erase(c)
+                      : which < 25 ? fuzz_stitch(c)
+                      : which < 27 ? fuzz_scatter(c, which == 26)
+                      : which < 28 ? fuzz_by_mask(c)
+                                   : fuzz_places(c);
   return 0;
 }

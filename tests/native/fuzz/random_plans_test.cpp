@@ -8,7 +8,7 @@
 #include "check.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);
-extern int64_t fuzz_runs[21];
+extern int64_t fuzz_runs[29];
 extern int64_t fuzz_packed_runs;
 
 int main(int count, char** arguments) {

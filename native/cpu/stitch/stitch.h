@@ -1,0 +1,11 @@
+#pragma once
+
+#include "common/stitch/layout.h"
+#include "core/kernel.h"
+
+namespace pyops::cpu {
+
+// The result is not empty.
+KernelPointer plan_stitch(const StitchLayout& layout);
+
+}  // namespace pyops::cpu

@@ -1,0 +1,192 @@
+"""Puts pyops behind torch.nn.functional, for the calls that it finishes sooner."""
+
+import contextlib
+import functools
+import logging
+import math
+import threading
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from pyops._arguments import holds
+from pyops._arrays import torch_state
+from pyops._core.spec import is_empty
+from pyops.torch import _functional, _interpolate
+from pyops.torch._functional import TORCHS, by_torch, is_foreign, torch_takes
+
+logger = logging.getLogger("pyops")
+
+# A call and its gradient cost the host about 40 us more than torch's do. From these counts of cells
+# the kernels make up for that: on a GPU, and on a CPU.
+_LEAST_CELLS = {
+    "nearest": (4 << 20, 1 << 17),
+    "weighted": (1 << 20, 1 << 15),
+    "constant": (8 << 20, 1 << 19),
+    "copied": (1 << 20, 1 << 17),
+    "normalised": (1 << 16, 1 << 12),
+}
+
+# On a GPU a thread of torch's resizes a pixel of every plane, which is slow even for small ones.
+_MANY_PLANES = 4096
+
+_FLOATS = torch.float32, torch.float64, torch.float16, torch.bfloat16
+_WIDTHS = frozenset([int, torch.SymInt])
+
+
+@functools.cache
+def _note(name: str, mode: object, is_taken: bool, reason: str) -> bool:
+    kind = f"{name} in mode {mode!r}" if mode else name
+    logger.info("%s runs in %s: %s", kind, "pyops" if is_taken else "torch", reason)
+    return is_taken
+
+
+def _takes(name: str, mode: str, work: str, input: Tensor, cells: int | None) -> bool:
+    """`cells` counts the larger of the input and the result, or is None if the call is not ours."""
+    if cells is None:
+        return _note(name, str(mode), False, "pyops does not run this form of it")
+    if torch.are_deterministic_algorithms_enabled() and work not in ("nearest", "constant"):
+        return _note(name, mode, True, "its gradient has to be deterministic")
+    # What the compiler makes badly is the gradient of a resize.
+    is_compiled = torch_state.is_recording() and torch.compiler.is_compiling()
+    if is_compiled and (work in ("constant", "copied") or not torch_state.needs_gradient(input)):
+        return _note(name, mode, False, "the compiler fuses it")
+    if type(cells) is int and cells < _LEAST_CELLS[work][input.is_cpu]:
+        return _note(name, mode, False, "it is small")
+    return _note(name, mode, True, "it is large")
+
+
+def interpolate(
+    input: Tensor,
+    size: int | Sequence[int] | None = None,
+    scale_factor: float | Sequence[float] | None = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+    recompute_scale_factor: bool | None = None,
+    antialias: bool = False,
+) -> Tensor:
+    arguments = size, scale_factor, mode, align_corners, recompute_scale_factor, antialias
+    options, cells = _interpolate.planned(input, *arguments), None
+    work = "nearest" if str(mode).startswith("nearest") else "weighted"
+    if options is not None:
+        planes = input.shape[0] * input.shape[1]
+        cells = planes * math.prod(options[0])  # type: ignore[arg-type]
+        if type(cells) is int:
+            is_slow = work == "weighted" and input.is_cuda and planes >= _MANY_PLANES
+            cells = max(cells, input.numel(), _LEAST_CELLS[work][0] * is_slow)
+    if _takes("interpolate", mode, work, input, cells) and options is not None:
+        return _interpolate.run(input, options)
+    return by_torch("interpolate", input, *arguments)
+
+
+def _is_plain(input: Tensor) -> bool:
+    return (
+        isinstance(input, Tensor)
+        and not is_foreign(input)
+        and input.dtype in _FLOATS
+        and not torch_state.is_exporting()
+        and not is_empty(input.shape)
+    )
+
+
+def _padded_cells(input: Tensor, pad: Sequence[int], mode: str, value: float | None) -> int | None:
+    """None unless torch surely takes the call, and gives a new tensor."""
+    if not (
+        _is_plain(input)
+        and isinstance(pad, (list, tuple))
+        and _WIDTHS.issuperset(map(type, pad))
+        and len(pad) % 2 == 0 < len(pad) <= 2 * input.dim()
+        and mode in ("constant", "reflect", "replicate", "circular")
+        and (
+            value is None
+            or (
+                mode == "constant"
+                and type(value) in (int, float)
+                and not 65504 < abs(value) < math.inf
+            )
+        )
+        and not (mode in ("constant", "circular") and any(holds(width < 0) for width in pad))
+        and torch_takes(input, pad, mode, value)
+    ):
+        return None
+    shape = [*input.shape]
+    for k, width in enumerate(pad):
+        if holds(-width >= input.shape[-1 - k // 2]):
+            return None
+        shape[-1 - k // 2] += width
+    return None if any(holds(extent <= 0) for extent in shape) else math.prod(shape)
+
+
+def pad(
+    input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None
+) -> Tensor:
+    work = "copied" if mode in ("reflect", "replicate") else "constant"
+    if _takes("pad", mode, work, input, _padded_cells(input, pad, mode, value)):
+        return _functional.pad(input, pad, mode, value)
+    return by_torch("pad", input, pad, mode, value)
+
+
+def local_response_norm(
+    input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0
+) -> Tensor:
+    is_ours = (
+        _is_plain(input)
+        and input.dim() >= 3
+        and (input.is_cuda or input.dtype.itemsize > 2)
+        and type(size) is int
+        and size > 0
+        and all(type(each) in (int, float) and 0 <= each < math.inf for each in (alpha, beta, k))
+        and k > 0
+        and input.is_contiguous()  # torch's own views may fail on others
+    )
+    if not _takes(
+        "local_response_norm", "", "normalised", input, input.numel() if is_ours else None
+    ):
+        return by_torch("local_response_norm", input, size, alpha, beta, k)
+    widens = input.dtype.itemsize == 2 and torch.is_autocast_enabled("cuda")  # as its power does
+    return _functional.local_response_norm(input.float() if widens else input, size, alpha, beta, k)
+
+
+#: They go by the names of torch's, so that a trace or a pickle which names one needs no pyops.
+PATCHED: dict[str, Callable[..., Tensor]] = {
+    each.__name__: functools.wraps(TORCHS[each.__name__])(each)
+    for each in (interpolate, pad, local_response_norm)
+}
+
+_lock = threading.Lock()
+_depth = 0
+
+
+def patch() -> contextlib.AbstractContextManager[object]:
+    """Put pyops behind `pad`, `interpolate` and `local_response_norm` of `torch.nn.functional`.
+
+    That holds for the whole process until `unpatch`, or until the end of ``with patch():``. It may
+    be nested. The functions accept and refuse what torch's do, and hand to torch any call that it
+    finishes sooner. Under `torch.use_deterministic_algorithms` they keep every call whose gradient
+    torch would vary, slow down or refuse. The logger ``pyops`` says at INFO which they take.
+
+    Examples
+    --------
+    >>> import torch, pyops.torch
+    >>> with pyops.torch.patch():
+    ...     torch.nn.Upsample(scale_factor=2, mode="bicubic")(torch.ones(8, 3, 64, 64)).shape
+    torch.Size([8, 3, 128, 128])
+    """
+    global _depth
+    with _lock:
+        _depth += 1
+        vars(functional).update(PATCHED)
+    undo = contextlib.ExitStack()
+    undo.callback(unpatch)
+    return undo
+
+
+def unpatch() -> None:
+    """Undo the latest `patch`. After the last, torch is as it was."""
+    global _depth
+    with _lock:
+        if _depth == 1:
+            vars(functional).update(TORCHS)
+        _depth = max(_depth - 1, 0)

@@ -1,0 +1,160 @@
+"""A patched model still does all that it did."""
+
+import contextlib
+import io
+import itertools
+import pickle
+
+import pytest
+
+torch = pytest.importorskip("torch")
+from torch import nn  # noqa: E402
+from torch.nn import functional  # noqa: E402
+from torch.utils.checkpoint import checkpoint  # noqa: E402
+
+import pyops.torch  # noqa: E402
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv = nn.Conv2d(3, 4, 3, padding=1, padding_mode="reflect")
+        self.rest = nn.Sequential(nn.LocalResponseNorm(3), nn.Upsample(scale_factor=2.0))
+
+    def forward(self, x):
+        y = functional.interpolate(self.conv(x), size=(40, 50), mode="bicubic", antialias=True)
+        y = functional.pad(self.rest(y), (2, 1, 0, 3), "replicate")
+        return functional.interpolate(y, scale_factor=1.5, mode="bilinear", align_corners=True)
+
+
+@pytest.fixture
+def deterministic():
+    """Then the patch takes small calls too."""
+    torch.use_deterministic_algorithms(True)
+    yield
+    torch.use_deterministic_algorithms(False)
+
+
+def operators_in(call):
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        call()
+    return {event.name for event in profile.events()}
+
+
+def test_it_nests_and_leaves_torch_as_it_was():
+    before = dict(vars(functional))
+    with contextlib.suppress(ZeroDivisionError), pyops.torch.patch():
+        pyops.torch.patch()
+        pyops.torch.unpatch()
+        assert functional.pad is not before["pad"]
+        raise ZeroDivisionError
+    pyops.torch.unpatch()
+    assert vars(functional) == before
+
+
+def test_it_takes_large_calls_and_says_so(place, caplog):
+    small, large = [torch.ones(n, 4, 32, 32, device=place) for n in (1, 512)]
+    pyops.torch._patch._note.cache_clear()
+    with pyops.torch.patch(), caplog.at_level("INFO", "pyops"):
+        for x in small, large, large:
+            names = operators_in(lambda x=x: functional.interpolate(x, 33, mode="bilinear"))
+            assert ("pyops::interpolate" in names) == (x is large)
+    assert caplog.messages == [
+        "interpolate in mode 'bilinear' runs in torch: it is small",
+        "interpolate in mode 'bilinear' runs in pyops: it is large",
+    ]
+
+
+def test_a_deterministic_step_repeats(place, deterministic):
+    model, x = Net().to(place), torch.randn(2, 3, 70, 60, device=place, requires_grad=True)
+    with pyops.torch.patch():
+        first, second = [torch.autograd.grad(model(x).square().sum(), x)[0] for _ in range(2)]
+        assert {"pyops::interpolate", "pyops::pad", "pyops::lrn"} <= operators_in(lambda: model(x))
+    assert torch.equal(first, second)
+
+
+def through_onnx(model, x):
+    onnxruntime = pytest.importorskip("onnxruntime")
+    program = torch.onnx.export(model.eval(), (x,), dynamo=True, verbose=False)
+    session = onnxruntime.InferenceSession(program.model_proto.SerializeToString())
+    return lambda x: torch.from_numpy(session.run(None, {"x": x.numpy()})[0])
+
+
+def without_pyops(module):
+    assert "pyops" not in str(module.graph) + module.code
+    return module
+
+
+def reloaded(model, x):
+    torch.save(model, file := io.BytesIO())
+    assert b"pyops" not in file.getvalue() + pickle.dumps(functional.interpolate)
+    return torch.load(io.BytesIO(file.getvalue()), weights_only=False)
+
+
+WAYS = {
+    "compile": lambda model, x: torch.compile(model, fullgraph=True, backend="aot_eager"),
+    "dynamic": lambda model, x: torch.compile(
+        model, fullgraph=True, dynamic=True, backend="aot_eager"
+    ),
+    "export": lambda model, x: without_pyops(torch.export.export(model, (x,)).module()),
+    "strict export": lambda model, x: without_pyops(
+        torch.export.export(model, (x,), strict=True).module()
+    ),
+    "onnx": through_onnx,
+    "script": lambda model, x: without_pyops(torch.jit.script(model)),
+    "trace": lambda model, x: without_pyops(torch.jit.trace(model, x)),
+    "fx": lambda model, x: without_pyops(torch.fx.symbolic_trace(model)),
+    "vmap": lambda model, x: lambda x: torch.vmap(model)(x[:, None])[:, 0],
+    "checkpoint": lambda model, x: lambda x: checkpoint(model, x, use_reentrant=False),
+    "pickle": reloaded,
+}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_patched_model(way, deterministic):
+    torch.compiler.reset()
+    model, x = Net(), torch.randn(2, 3, 30, 20)
+    expected = model(x)
+    with pyops.torch.patch():
+        found = WAYS[way](model, x)(x)
+        torch.testing.assert_close(found, expected, rtol=0, atol=0.5 if way == "onnx" else 1e-4)
+        if way in ("compile", "dynamic", "vmap", "checkpoint"):
+            gradients = [torch.autograd.grad(y.sum(), model.conv.bias) for y in (found, expected)]
+            torch.testing.assert_close(*gradients, rtol=1e-3, atol=0)
+
+
+def test_distributed_data_parallel(tmp_path, deterministic):
+    torch.distributed.init_process_group("gloo", f"file://{tmp_path}/store", rank=0, world_size=1)
+    try:
+        model = nn.parallel.DistributedDataParallel(Net())
+        with pyops.torch.patch():
+            model(torch.randn(2, 3, 9, 9)).sum().backward()
+        assert model.module.conv.weight.grad.any()
+    finally:
+        torch.distributed.destroy_process_group()
+
+
+def outcome(function, *args):
+    try:
+        return function(*args)
+    except Exception as error:
+        return type(error)
+
+
+@pytest.mark.parametrize("mode", ["constant", "reflect", "replicate", "circular", "symmetric"])
+def test_pad_takes_and_refuses_what_torchs_does(mode, monkeypatch):
+    monkeypatch.setitem(pyops.torch._patch._LEAST_CELLS, "constant", (0, 0))
+    monkeypatch.setitem(pyops.torch._patch._LEAST_CELLS, "copied", (0, 0))
+    shapes = [(4,), (2, 4), (0, 2, 4), (2, 3, 4), (1, 2, 3, 4)]
+    widths = [(), (1,), (1, 2), (4, 0), (5, 0), (-1, 2), (-4, 1), (-2, -2), (1, 1, 2, 0), (1.0, 1)]
+    for shape, pad, value in itertools.product(shapes, widths, (None, 0, 1.5, 1e39)):
+        x = torch.randn(shape)
+        expected = outcome(functional.pad, x, pad, mode, value)
+        with pyops.torch.patch():
+            found = outcome(functional.pad, x, pad, mode, value)
+        if isinstance(expected, type):
+            assert found is expected, (shape, pad)
+        elif mode != "circular" or min(pad) >= 0:  # where torch leaves cells unwritten
+            assert torch.equal(found, expected), (shape, pad)
