@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections.abc import Callable
 
 import torch
 
@@ -26,7 +27,7 @@ def main() -> None:
     answers = routed * scales[owners] * gates.flatten()[order, None].bfloat16()
 
     exact = torch.zeros_like(tokens).double().index_add_(0, token_of, answers.double())
-    ways = {
+    ways: dict[str, Callable[[], torch.Tensor]] = {
         "index_add_": lambda: torch.zeros_like(tokens).index_add_(0, token_of, answers),
         "pyops.scatter": lambda: pyops.scatter(answers, token_of, TOKENS, 0, mode="fill"),
     }
@@ -34,7 +35,7 @@ def main() -> None:
         first = combine()
         error = (first - exact).abs().mean().item()
         start = time.perf_counter()
-        repeats = all([torch.equal(combine(), first) for _ in range(10)])  # noqa: C419
+        repeats = sum(torch.equal(combine(), first) for _ in range(10)) == 10
         milliseconds = (time.perf_counter() - start) * 100
         print(f"{name}: {milliseconds:.2f} ms, mean error {error:.1e}, repeats: {repeats}")
     if not (repeats and torch.allclose(first.double(), exact, rtol=2**-8, atol=1e-5)):

@@ -22,7 +22,7 @@ Tabulated: TypeAlias = tuple[Hashable | type, ElementType, int, bytes] | None
 
 HEAD_BYTES = 48
 
-_SCALAR_DTYPES = {
+_SCALAR_DTYPES: dict[type, ElementType] = {
     bool: element_type(np.dtype(bool)),
     **{np.dtype(code).type: element_type(np.dtype(code)) for code in "?bBhHiIlLqQefd"},
 }

@@ -1,6 +1,6 @@
 """What the operators have in common that take a window from each sample, or put it back."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import TypeAlias, TypeVar, cast
 
@@ -87,7 +87,7 @@ class Windows(Primitive):
         shared = {
             name: value for name, value in vars(self).items() if name in cls.__dataclass_fields__
         }
-        return cls(**shared | changes)
+        return cast(Callable[..., _Windows], cls)(**shared | changes)
 
     def permuted(self, items: Sequence[_Item]) -> tuple[_Item, ...]:
         return tuple(items if self.permute is None else [items[k] for k in self.permute])
@@ -337,7 +337,7 @@ class Taking(Windows):
         """`data` is start, samples, flip, std, and perhaps the extent."""
         raise NotImplementedError
 
-    def vjp(
+    def vjp(  # type: ignore[override]
         self,
         xp: Namespace,
         grad: Array,

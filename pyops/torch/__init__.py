@@ -81,7 +81,7 @@ __all__ = [
 _DROP_INS = interpolate, pad, local_response_norm, *_PATCHED.values()
 
 for _function in _DROP_INS:
-    _script_as_torchs(_function)
+    _script_as_torchs(_function, _function.__name__)
 
 # The compiler then calls them with tensors that have no memory, which they pass to their operators.
 for _function in *_DROP_INS, *vars(_pyops).values():

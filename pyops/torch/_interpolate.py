@@ -11,6 +11,7 @@ from torch import Tensor
 from pyops._arguments import holds
 from pyops._arrays import torch_internals as internals
 from pyops._arrays import torch_state
+from pyops._bridges.torch.operators import operators_named
 from pyops._core.invoke import invoke
 from pyops._core.operands import Operand
 from pyops._core.parser import Parsed, Parser
@@ -43,10 +44,13 @@ class Interpolate(Resize):
 
     name = "interpolate"
 
-    def infer(self, x: Spec, *data: Spec | None) -> Spec:  # type: ignore[override]
+    def infer(self, x: Spec, *data: Spec | None) -> Spec:
         channel = self.axes[0] - 1
         order = (*range(channel), *self.axes, channel) if self.channels_last else None
         return self.resized(x, *data)._replace(order=order)
+
+
+operators_named(Interpolate.name)
 
 
 @Parser
@@ -81,7 +85,9 @@ def _interpolate(
 
 @functools.cache
 def _autocast_widens(kernel: str, is_cpu: bool) -> bool:
-    return internals.has_kernel(f"aten::{kernel}", "AutocastCPU" if is_cpu else "AutocastCUDA")
+    return bool(
+        internals.has_kernel(f"aten::{kernel}", "AutocastCPU" if is_cpu else "AutocastCUDA")
+    )
 
 
 def _for_each_axis(given: object, count: int, kind: type) -> Sequence[float] | None:
@@ -91,7 +97,7 @@ def _for_each_axis(given: object, count: int, kind: type) -> Sequence[float] | N
             type(item) is bool or not isinstance(item, kind)
         ):
             return None
-    return items if len(items) == count else None
+    return cast(Sequence[float], items) if len(items) == count else None
 
 
 def _geometry(
@@ -100,7 +106,7 @@ def _geometry(
     """The result's extents, and any steps that do not follow from those."""
     if scale_factor is None:
         shape = None if recomputes else _for_each_axis(size, len(source), numbers.Integral)
-        return shape and (cast(Sequence[int], shape), ())
+        return (cast(Sequence[int], shape), ()) if shape else None
     factors = None if size is not None else _for_each_axis(scale_factor, len(source), numbers.Real)
     if factors is None or not all(0 < factor < 2**31 for factor in factors):
         return None

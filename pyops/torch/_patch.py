@@ -6,13 +6,14 @@ import logging
 import math
 import threading
 from collections.abc import Callable, Sequence
+from typing import cast
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from pyops._arguments import holds
-from pyops._arrays import torch_state
+from pyops._arrays import torch_internals, torch_state
 from pyops._core.spec import is_empty
 from pyops.torch import _functional, _interpolate
 from pyops.torch._functional import TORCHS, by_torch, is_foreign, torch_takes
@@ -72,7 +73,7 @@ def interpolate(
     work = "nearest" if str(mode).startswith("nearest") else "weighted"
     if options is not None:
         planes = input.shape[0] * input.shape[1]
-        cells = planes * math.prod(options[0])  # type: ignore[arg-type]
+        cells = planes * math.prod(cast(Sequence[int], options[0]))
         if type(cells) is int:
             is_slow = work == "weighted" and input.is_cuda and planes >= _MANY_PLANES
             cells = max(cells, input.numel(), _LEAST_CELLS[work][0] * is_slow)
@@ -101,6 +102,7 @@ def _padded_cells(input: Tensor, pad: Sequence[int], mode: str, value: float | N
         and mode in ("constant", "reflect", "replicate", "circular")
         and (
             value is None
+            or (type(value) in (int, float) and value == 0)
             or (
                 mode == "constant"
                 and type(value) in (int, float)
@@ -119,9 +121,24 @@ def _padded_cells(input: Tensor, pad: Sequence[int], mode: str, value: float | N
     return None if any(holds(extent <= 0) for extent in shape) else math.prod(shape)
 
 
+def _width(given: int) -> int:
+    """torch reads a tensor of one integer in the same way."""
+    is_read = (
+        type(given) is Tensor and given.dim() == 0 and given.dtype in (torch.int32, torch.int64)
+    )
+    return int(given) if is_read and not torch_internals.in_transform() else given
+
+
 def pad(
     input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None
 ) -> Tensor:
+    if (
+        type(pad) in (tuple, list)
+        and Tensor in map(type, pad)
+        and not torch_state.is_recording()
+        and _is_plain(input)
+    ):
+        pad = [_width(each) for each in pad]
     work = "copied" if mode in ("reflect", "replicate") else "constant"
     if _takes("pad", mode, work, input, _padded_cells(input, pad, mode, value)):
         return _functional.pad(input, pad, mode, value)
@@ -151,8 +168,7 @@ def local_response_norm(
 
 #: They go by the names of torch's, so that a trace or a pickle which names one needs no pyops.
 PATCHED: dict[str, Callable[..., Tensor]] = {
-    each.__name__: functools.wraps(TORCHS[each.__name__])(each)
-    for each in (interpolate, pad, local_response_norm)
+    name: functools.wraps(theirs)(globals()[name]) for name, theirs in TORCHS.items()
 }
 
 _lock = threading.Lock()

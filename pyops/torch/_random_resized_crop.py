@@ -118,7 +118,7 @@ class RandomResizedCrop(RandomWindows):
     def _cut(self, sources: Sources, windows: Windows, **options: object) -> Tensor | HostArray:
         check = not (windows.start.is_cuda or getattr(options["samples"], "is_cuda", False))
         own = {"start": windows.start, "extent": windows.extent, "crop_first": self.training}
-        return pyops.resize(sources, self.size, self.method, check=check, **own, **options)  # type: ignore[call-overload, no-any-return]
+        return pyops.resize(sources, self.size, self.method, check=check, **own, **options)  # type: ignore[call-overload]
 
     def extra_repr(self) -> str:
         names = "size", "scale", "ratio", "method", "flip"

@@ -1,6 +1,6 @@
 """What TorchScript compiles in the place of each drop-in."""
 
-from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -12,13 +12,8 @@ _overloaded = TORCHS["interpolate"]
 
 def interpolate(
     input: Tensor,
-    size: int | list[int] | tuple[int] | tuple[int, int] | tuple[int, int, int] | None = None,
-    scale_factor: float
-    | list[float]
-    | tuple[float]
-    | tuple[float, float]
-    | tuple[float, float, float]
-    | None = None,
+    size: Any = None,  # TorchScript cannot narrow a union of so many types
+    scale_factor: Any = None,
     mode: str = "nearest",
     align_corners: bool | None = None,
     recompute_scale_factor: bool | None = None,
@@ -39,6 +34,8 @@ def interpolate(
         sizes = [size[0], size[1], size[2]]
     if isinstance(scale_factor, float):
         factors = [scale_factor] * (input.dim() - 2)
+    elif isinstance(scale_factor, int):
+        factors = [float(scale_factor)] * (input.dim() - 2)
     elif torch.jit.isinstance(scale_factor, list[float]):
         factors = scale_factor
     elif torch.jit.isinstance(scale_factor, tuple[float]):
@@ -56,8 +53,7 @@ def interpolate(
 vars(interpolate)["_jit_override_qualname"] = "__torch__.interpolate"
 
 
-def script_as_torchs(function: Callable[..., Tensor]) -> None:
-    name = function.__name__
+def script_as_torchs(function: object, name: str) -> None:
     vars(function).update(
         __prepare_scriptable__=lambda: interpolate if name == "interpolate" else TORCHS[name],
         _jit_override_qualname=f"__torch__.{name}",

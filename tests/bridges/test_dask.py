@@ -130,7 +130,6 @@ def test_only_the_operators_own_axis_is_rechunked():
         (lambda x: pyops.fill_halo(x, 1), TypeError, "a is a Dask"),
         (lambda x: pyops.where_grad(np.ones((4, 4)), x), TypeError, "condition is a Dask"),
         (lambda x: pyops.index_sample_grad(x, x.astype(int), (4, 4)), TypeError, "Dask collection"),
-        (lambda x: pyops.crop(x, [0, 0], 2), TypeError, "x is a Dask collection"),
         (lambda x: pyops.flip(x, out=np.empty((4, 4), "f4")), TypeError, "out and stream cannot"),
         (lambda x: pyops.flip(x[x[:, 0] > 0]), ValueError, "unknown chunk sizes"),
         (lambda x: pyops.lrn(x.astype(int)), TypeError, "x has dtype int64"),

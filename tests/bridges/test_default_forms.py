@@ -61,7 +61,7 @@ def dynamic_shapes(example):
 
 
 def test_every_function_has_a_default_form():
-    plain = {"abs", "abs_grad", "where", "transpose", "fill_halo"}
+    plain = {"abs", "abs_grad", "where", "transpose", "fill_halo", "tile_starts"}
     modules = {name: getattr(getattr(pyops, name), "__module__", "") for name in pyops.__all__}
     functions = {name for name, module in modules.items() if module.startswith("pyops._ops")}
     assert functions - plain <= {*FROM_SHAPES, *FROM_DATA}
@@ -146,7 +146,11 @@ def test_operators_take_rows_whose_count_follows_from_data(way):
 
 
 @pytest.fixture(
-    params=[name for name in ALL if name not in ("sequence_mask", "sequence_positions")]
+    params=[
+        name
+        for name in ALL
+        if name not in ("sequence_mask", "sequence_positions", "pack's offsets")
+    ]
 )
 def smooth(request, place):
     """A function of one tensor that is not linear, and a tensor for it."""

@@ -112,7 +112,11 @@ CASES = [
             ),
         ],
         keeps_order=False,
-        calls={"pack by a mask": lambda a, **k: pack_by_mask(a.x, a.mask, 11, check=False, **k)},
+        calls={
+            "pack by a mask": lambda a, **k: pack_by_mask(
+                a.x, a.mask, 3 * a.shape[0], check=False, **k
+            )
+        },
         repeats_in=(),
         workloads={"pack_mask": workload},
     ),

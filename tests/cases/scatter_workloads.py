@@ -10,7 +10,10 @@ from tests.support.workload import Workload
 def _slots(row, machine):
     """The count of slots, and one for each row of the values."""
     rows = machine.shape(row)[0]
-    count, draws = row["slots"] * rows // row["shape"][0], np.random.default_rng(0).random(rows)
+    count, draws = (
+        max(row["slots"] * rows // row["shape"][0], 1),
+        np.random.default_rng(0).random(rows),
+    )
     return count, (draws ** (4 if row["skew"] else 1) * count).astype(np.int64)
 
 

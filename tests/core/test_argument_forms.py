@@ -1,6 +1,7 @@
 """What NumPy or torch takes, pyops takes, with their result; and a refusal says what would work."""
 
 import enum
+import functools
 from fractions import Fraction
 
 import numpy as np
@@ -70,7 +71,9 @@ def test_axes_from_an_iterator_or_as_a_set():
 
 @pytest.mark.parametrize("module", ["numpy", "torch", "jax.numpy"])
 def test_0d_arrays_as_options(module):
-    scalar = pytest.importorskip(module).asarray
+    xp = pytest.importorskip(module)
+    cpu = pytest.importorskip("jax").devices("cpu")[0] if "jax" in module else "cpu"
+    scalar = functools.partial(xp.asarray, device=cpu)
     index = np.array([[0, 3, 9]])
     for call in [
         lambda s, n: pyops.lrn(_X, s(n + 1), s(n / 2), s(0.5), s(2.0), axis=s(1), before=s(n)),

@@ -120,7 +120,9 @@ def test_out_must_be_a_writable_array_of_separate_cells(case):
     sample = case.first_sample()
     out = unwritten(case, sample).copy()
     sample(case.function, out=out)
-    overlapping = np.lib.stride_tricks.as_strided(out, strides=(out.itemsize,) * out.ndim)
+    overlapping = np.lib.stride_tricks.as_strided(
+        out, strides=(out.itemsize * (out.ndim > 1),) * out.ndim
+    )
     with pytest.raises(ValueError, match="may overlap itself"):
         sample(case.function, out=overlapping)
     with pytest.raises(TypeError, match="must be an array, not list"):

@@ -76,7 +76,7 @@ def test_fx_records_torchs_functions(models):
 @pytest.mark.filterwarnings("ignore")
 def test_onnx(dynamo, models):
     model, converted = models
-    (result,) = run_onnx(converted, (X,), (-X,), dynamo, input_names=["x"])
+    [[result]] = run_onnx(converted, (X,), [(-X,)], dynamo, input_names=["x"])
     torch.testing.assert_close(torch.as_tensor(result), model(-X))
 
 

@@ -149,6 +149,7 @@ def test_pad_takes_and_refuses_what_torchs_does(mode, monkeypatch):
     monkeypatch.setitem(pyops.torch._patch._LEAST_CELLS, "copied", (0, 0))
     shapes = [(4,), (2, 4), (0, 2, 4), (2, 3, 4), (1, 2, 3, 4)]
     widths = [(), (1,), (1, 2), (4, 0), (5, 0), (-1, 2), (-4, 1), (-2, -2), (1, 1, 2, 0), (1.0, 1)]
+    widths.append((1, torch.tensor(2)))
     for shape, pad, value in itertools.product(shapes, widths, (None, 0, 1.5, 1e39)):
         x = torch.randn(shape)
         expected = outcome(functional.pad, x, pad, mode, value)

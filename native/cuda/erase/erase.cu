@@ -13,7 +13,7 @@ namespace {
 const KernelName kBoxes{Device::cuda, "erase.boxes"};
 
 constexpr int64_t kPieceBytes = 4 << 10;
-constexpr int kTeamThreads = 16;
+constexpr int kTeamThreads = 8;
 
 struct EraseArgs {
   EraseLayout layout;
@@ -76,7 +76,7 @@ __global__ void __launch_bounds__(kBlockThreads)
 
 KernelPointer plan_erase(const EraseLayout& layout) {
   const int64_t boxes = layout.batch.extent * layout.boxes;
-  const uint32_t blocks = std::min(divide_up(kBlocksToFillDevice, boxes),
+  const uint32_t blocks = std::min(divide_up(2 * kBlocksToFillDevice, boxes),
                                    divide_up(layout.sample_bytes, 8 * kPieceBytes));
   const auto kernel =
       visit_unit(layout.size, [](auto tag) { return erase_boxes<typename decltype(tag)::type>; });

@@ -140,8 +140,9 @@ PlanPointer plan_places(PlacesLayout::What what, const pyops_layout* given,
                                 has_mask ? mask_operand(given) : integer_operand(given, "lengths")};
   operands[1].name = "lengths";
   const Shape shape = operands[1].layout.shape;
-  if (out.rank() != 1 || out.dtype.native() != dtype || shape.size() != 1u + has_mask ||
-      shape[0] < are_offsets || (gives_offsets && out.shape[0] != shape[0] + 1)) {
+  const bool has_dtype = out.dtype.native() == dtype || out.dtype.native() == dtype_of<int32_t>();
+  if (out.rank() != 1 || !has_dtype || shape.size() != 1u + has_mask || shape[0] < are_offsets ||
+      (gives_offsets && out.shape[0] != shape[0] + 1)) {
     fail(Status::value, "lengths of shape ", shape_text(shape), " do not give ", out.dtype.name(),
          " of shape ", shape_text(out.shape));
   }

@@ -95,7 +95,7 @@ def prepared(
     specs = [None if each is None else each.spec for each in operands]
     results = primitive.results_of(specs)
     dtypes = [each.dtype for each in results if each is not None]
-    for dtype in dtypes[:1]:
+    for dtype in dtypes[: min(primitive.differentiable, 1)]:
         if canonical(dtype, "the result") != dtype:
             raise TypeError(f"the result has dtype {dtype}, which needs jax_enable_x64")
 

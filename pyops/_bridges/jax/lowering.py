@@ -25,15 +25,31 @@ for _name in PLATFORMS.values():
     )
 
 
-def _packed_as(dtype: np.dtype[np.generic]) -> np.dtype[np.generic] | None:
-    """XLA packs several such cells into a byte, where the library gives each its own."""
+def _packed_bits(dtype: np.dtype[np.generic]) -> int:
+    """XLA packs several such cells into a byte, where the library gives each its own. Or 0."""
     bits = jax.dtypes.itemsize_bits(dtype)
-    return jnp.dtype(f"uint{bits}") if bits < 8 and dtype != np.bool_ else None
+    return bits if bits < 8 and dtype != np.bool_ else 0
+
+
+def _six_bit_values(dtype: np.dtype[np.generic]) -> jax.Array:
+    """No integer has six bits, so such floats go by their values. The positive half rises."""
+    return jnp.asarray(np.arange(64, dtype=np.uint8).view(dtype).astype(np.float32))
 
 
 def _unpacked(array: jax.Array) -> jax.Array:
-    bits = _packed_as(array.dtype)
-    return array if bits is None else jax.lax.bitcast_convert_type(array, bits).astype(np.uint8)
+    bits = _packed_bits(array.dtype)
+    if bits == 6:
+        values = array.astype(np.float32)
+        codes = jnp.searchsorted(_six_bit_values(array.dtype)[:32], abs(values))
+        return jnp.where(jnp.signbit(values), codes + 32, codes).astype(np.uint8)
+    return jax.lax.bitcast_convert_type(array, f"uint{bits}").astype(np.uint8) if bits else array
+
+
+def _packed(array: jax.Array, dtype: np.dtype[np.generic]) -> jax.Array:
+    bits = _packed_bits(dtype)
+    if bits == 6:
+        return _six_bit_values(dtype)[array].astype(dtype)
+    return jax.lax.bitcast_convert_type(array.astype(f"uint{bits}"), dtype) if bits else array
 
 
 def call_handler(
@@ -50,7 +66,7 @@ def call_handler(
         attributes["values"] = b"".join(each.element for each in operation.constants)
 
     wanted = [(each.shape, np.dtype(each.dtype.numpy)) for each in results if each is not None]
-    buffers = [(shape, np.uint8 if _packed_as(dtype) else dtype) for shape, dtype in wanted]
+    buffers = [(shape, np.uint8 if _packed_bits(dtype) else dtype) for shape, dtype in wanted]
     plan, device = Plan(record), CPU if platform == "cpu" else 0
     if scratch := fetch(ctypes.c_int64, "pyops_plan_scratch_size", plan.handle, device):
         buffers.append(((scratch,), np.uint8))
@@ -58,10 +74,5 @@ def call_handler(
 
     types = [jax.ShapeDtypeStruct(*each) for each in buffers]
     call = jax.ffi.ffi_call(_TARGET, types, has_side_effect=has_effect)
-    found = []
-    for result, (_, dtype) in zip(
-        call(*map(_unpacked, arrays), **attributes), wanted, strict=False
-    ):
-        bits = _packed_as(dtype)
-        found.append(jax.lax.bitcast_convert_type(result.astype(bits), dtype) if bits else result)
-    return found
+    found = call(*map(_unpacked, arrays), **attributes)
+    return [_packed(each, dtype) for each, (_, dtype) in zip(found, wanted, strict=False)]

@@ -77,9 +77,9 @@ class Operation:
 
     def infer(self, arrays: Sequence[Shaped]) -> Sequence[Spec | None]:
         """Return an entry for each of `Primitive.results`."""
-        first, *others = self.primitive.results_of(self.specs(arrays))
         # Counts, such as the lengths of a batch, have JAX's width.
-        return first, *[each and each._replace(dtype=canonical(each.dtype, "")) for each in others]
+        results = self.primitive.results_of(self.specs(arrays))
+        return tuple(each and each._replace(dtype=canonical(each.dtype, "")) for each in results)
 
     def record(self, results: Sequence[Spec | None], arrays: Sequence[Shaped]) -> bytes:
         """XLA is asked to lay out every array in C's order."""

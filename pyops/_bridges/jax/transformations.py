@@ -113,9 +113,8 @@ def _summed(x: jax.Array) -> jax.Array:
     sharding = jax.typeof(x).sharding
     if not sharding.spec.unreduced:
         return x
-    return jax.sharding.reshard(
-        x, sharding.update(spec=sharding.spec.update(unreduced=frozenset()))
-    )
+    spec = jax.sharding.PartitionSpec(*sharding.spec.partitions, reduced=sharding.spec.reduced)
+    return jax.sharding.reshard(x, sharding.update(spec=spec))
 
 
 def _pull_back(

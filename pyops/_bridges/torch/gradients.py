@@ -58,7 +58,7 @@ class Input(NamedTuple):
 
 def require_gradient(primitive: Primitive, name: str) -> None:
     primitive.require_derivatives([name])
-    if type(primitive).vjp is Primitive.vjp:
+    if primitive.differentiable and type(primitive).vjp is Primitive.vjp:
         raise NotImplementedError(
             f"{name} requires a gradient, which {primitive.name} does not have; "
             f"pass {name}.detach(), or call under torch.no_grad()"

@@ -185,17 +185,17 @@ def _backward_of(
 
 
 @functools.cache
-def _operators(name: str) -> tuple[Operator, Operator]:
+def operators_named(name: str) -> tuple[Operator, Operator]:
     cls = PRIMITIVES[name]
     return Operator(cls, False), Operator(cls, True)
 
 
 def operator_of(primitive: Primitive, terms: Sequence[Term | None]) -> Operator:
     on_gpu = {term.is_cuda for term in terms if isinstance(term, Tensor)}
-    return _operators(primitive.name)[
+    return operators_named(primitive.name)[
         True in on_gpu and (False in on_gpu or primitive.checks_values)
     ]
 
 
 for _name in PRIMITIVES:
-    _operators(_name)
+    operators_named(_name)

@@ -94,7 +94,7 @@ class SegmentReduce(Reducing):
         return [(k, k, None) for k, extent in enumerate(values.shape) if k > 0 and extent > 1]
 
     def as_scatter(self, rank: int, lengths: Array) -> Scatter:
-        return Scatter(-rank, "fill", None, self.reduce, lengths.shape[-1] - self.has_offsets)
+        return Scatter(-rank, "fill", None, self.reduce, lengths.shape[-1] - int(self.has_offsets))
 
     def samples(self, total: int, check: bool) -> Places:
         return Places("samples", total, self.has_offsets, self.check and check)

@@ -175,7 +175,7 @@ class Unpack(_Packing):
         if first is not None:
             values = xp.bind(Roll((1 - values.ndim,), False, backwards=True), values, first)
         packed = xp.bind(Pack(count * total, "after", self.check), values, sums)
-        rows = lengths.shape[1] - self.has_offsets
+        rows = lengths.shape[1] - int(self.has_offsets)
         found = xp.bind(each, packed, flat, merged(xp, constant, count, rows, values.ndim))
         return found.reshape((count, rows, self.extent, *features))
 

@@ -90,7 +90,7 @@ class Places(Primitive):
         return self.batched(xp, lengths[None])[0]
 
     def batched(self, xp: Namespace, lengths: Array) -> Array:
-        calls, count = lengths.shape[0], lengths.shape[1] - self.has_offsets
+        calls, count = lengths.shape[0], lengths.shape[1] - int(self.has_offsets)
         if holds(count == 0):
             return xp.full((calls, self.total), 0, INT64)
         starts, ends = sample_bounds(xp, lengths, self.has_offsets, self.total, self.total)
