@@ -24,8 +24,11 @@ plugins:
 nav:
   - index.md
   - Using it:
+      - recipes.md
       - operators.md
       - batches.md
+      - resize.md
+      - scatter.md
       - arrays.md
       - torch.md
       - jax.md
@@ -36,6 +39,7 @@ nav:
   - What to expect:
       - guarantees.md
       - performance.md
+      - results.md
   - Working on it:
       - building.md
       - adding-an-operator.md

@@ -1,4 +1,4 @@
-"""Checks that time and memory follow the bytes, and that a million calls leave memory flat."""
+"""Checks that time and memory follow the work, and that a million calls leave memory flat."""
 
 import argparse
 import copy
@@ -105,6 +105,35 @@ def check_scaling(machine: Machine) -> bool:
     return passed
 
 
+def calls_on(count: int, machine: Machine) -> dict[str, Callable[[], object]]:
+    """Calls with so many windows, samples or list items, all of one size."""
+    rng, rows = np.random.default_rng(0), machine.random((count, 16, 16), "float32")
+    image, items = (1, count // 4, 256), list(rows)
+    starts = machine.put(rng.integers(0, (count // 4, 256), (count, 2)))
+    picks, lengths = (machine.put(rng.integers(0, most, count)) for most in (count, 17))
+    return {
+        "crop": partial(pyops.crop, rows, starts, (8, 8), "wrap", samples=picks),
+        "crop of a list": partial(pyops.crop, items, starts, (8, 8), "wrap"),
+        "crop_grad": partial(pyops.crop_grad, rows, starts, image),
+        "stitch": partial(pyops.stitch, rows, starts, image),
+        "resize of a list": partial(pyops.resize, items, (8, 8)),
+        "resize_grad": partial(pyops.resize_grad, rows, (count, 8, 8), samples=picks),
+        "scatter": partial(pyops.scatter, rows, picks, count, 0),
+        "pack": partial(pyops.pack, rows, lengths),
+        "pad_batch": partial(pyops.pad_batch, items, (20, 20)),
+    }
+
+
+def check_counts(machine: Machine) -> bool:
+    print("| Call | Time at ten times as many |\n|---|--:|")
+    few, many, passed = calls_on(20_000, machine), calls_on(200_000, machine), True
+    for name in few:
+        usual, larger = time_all({"few": few[name], "many": many[name]}, machine).values()
+        passed &= larger / usual <= MOST_TIME_GROWTH
+        print(f"| {name} | {larger / usual:.1f}x |")
+    return passed
+
+
 def changing_calls(machine: Machine) -> Iterator[Callable[[], Any]]:
     """Every operator in turn, on far more shapes than any cache holds, and a call that fails."""
     generator = random.Random(0)
@@ -165,13 +194,15 @@ def check_flatness(machine: Machine, count: int) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.growth", description=__doc__)
-    parser.add_argument("check", choices=["size", "calls"])
+    parser.add_argument("check", choices=["size", "counts", "calls"])
     add_device_argument(parser)
     parser.add_argument("--calls", type=int, default=1_000_000)
     arguments = parser.parse_args()
     machine = machine_for(arguments.device)
     if arguments.check == "size":
         passed = check_scaling(machine)
+    elif arguments.check == "counts":
+        passed = check_counts(machine)
     else:
         passed = check_flatness(machine, arguments.calls)
     if not passed:

@@ -1,4 +1,4 @@
-"""Writes the tables of docs/performance.md, and the chart, from the saved results."""
+"""Writes the tables in the docs, and the chart, from the saved results."""
 
 import json
 import re
@@ -21,6 +21,8 @@ CASES = {
 }
 JITTED = {"LRN's gradient in jax.jit, over jax.numpy": "lrn-grad-alexnet-1"}
 STEPS = {
+    "A training step of DeepLabV3": "deeplabv3-mobilenet",
+    "A training step of a small U-Net": "unet",
     "A training step of AlexNet": "alexnet-256",
     "A training step of a ResNet generator": "generator-16",
 }
@@ -42,7 +44,10 @@ def _gains(folder: Path) -> tuple[str, dict[str, chart.Gain]]:
         gains[job] = chart.Gain(peers["torch"] / ours, min(peers.values()) / ours)
     for job, name in JITTED.items():
         gains[job] = chart.Gain(None, rows[name]["peers"]["jax.jit"] / rows[name]["pyops_jit"])
-    steps = (folder / "steps.md").read_text()
+    recipes = (folder / "recipes.md").read_text()
+    [loop] = re.findall(r"`F.interpolate` \| \S+ \| (\S+) \|", recipes)
+    gains["Resize and augment a list of images"] = chart.Gain(float(loop), None)
+    steps = (folder / "steps.md").read_text() + (folder / "models.md").read_text()
     for job, name in STEPS.items():
         if times := re.search(rf"\| {name} \| (\S+) \| (\S+) \|", steps):
             gains[job] = chart.Gain(float(times[1]) / float(times[2]), None)
@@ -51,15 +56,17 @@ def _gains(folder: Path) -> tuple[str, dict[str, chart.Gain]]:
 
 def pages() -> dict[Path, str]:
     """Return what each generated file should hold. A comment names each table's results."""
-    page = ROOT / "docs" / "performance.md"
-    text = re.sub(
-        r"<!-- (\S+/\S+) -->\n.*?<!-- end -->",
-        lambda found: f"<!-- {found[1]} -->\n{_table(found[1])}\n\n<!-- end -->",
-        page.read_text(),
-        flags=re.DOTALL,
-    )
+    texts = {
+        page: re.sub(
+            r"<!-- (\S+/\S+) -->\n.*?<!-- end -->",
+            lambda found: f"<!-- {found[1]} -->\n{_table(found[1])}\n\n<!-- end -->",
+            page.read_text(),
+            flags=re.DOTALL,
+        )
+        for page in (ROOT / "docs" / "performance.md", ROOT / "docs" / "results.md")
+    }
     picture = chart.draw(dict(_gains(RESULTS / name) for name in CHARTED))
-    return {page: text, ROOT / "docs" / "speed.svg": picture}
+    return texts | {ROOT / "docs" / "speed.svg": picture}
 
 
 if __name__ == "__main__":

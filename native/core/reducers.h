@@ -54,7 +54,7 @@ struct ExtremeOf {
 
   template <class T>
   PYOPS_INLINE T combine(T so_far, T term) const {
-    return (is_least ? term < so_far : term > so_far) | (term != term) ? term : so_far;
+    return ((is_least ? term < so_far : term > so_far) | (term != term)) ? term : so_far;
   }
 };
 

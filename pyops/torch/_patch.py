@@ -10,23 +10,25 @@ from typing import cast
 
 import torch
 from torch import Tensor
+from torch.compiler import config
 from torch.nn import functional
 
 from pyops._arguments import holds
-from pyops._arrays import torch_internals, torch_state
+from pyops._arrays import torch_state
 from pyops._core.spec import is_empty
+from pyops._native.library import VERSION
 from pyops.torch import _functional, _interpolate
 from pyops.torch._functional import TORCHS, by_torch, is_foreign, torch_takes
 
 logger = logging.getLogger("pyops")
 
-# A call and its gradient cost the host about 40 us more than torch's do. From these counts of cells
-# the kernels make up for that: on a GPU, and on a CPU.
+# In a model, a call and its gradient cost the host up to 100 us more than torch's do. From these
+# counts of cells the kernels make up for that: on a GPU, and on a CPU.
 _LEAST_CELLS = {
-    "nearest": (4 << 20, 1 << 17),
-    "weighted": (1 << 20, 1 << 15),
-    "constant": (8 << 20, 1 << 19),
-    "copied": (1 << 20, 1 << 17),
+    "nearest": (16 << 20, 1 << 17),
+    "weighted": (4 << 20, 1 << 15),
+    "constant": (32 << 20, 1 << 19),
+    "copied": (8 << 20, 1 << 17),
     "normalised": (1 << 16, 1 << 12),
 }
 
@@ -46,7 +48,7 @@ def _note(name: str, mode: object, is_taken: bool, reason: str) -> bool:
 
 def _takes(name: str, mode: str, work: str, input: Tensor, cells: int | None) -> bool:
     """`cells` counts the larger of the input and the result, or is None if the call is not ours."""
-    if cells is None:
+    if cells is None or type(mode) is not str:
         return _note(name, str(mode), False, "pyops does not run this form of it")
     if torch.are_deterministic_algorithms_enabled() and work not in ("nearest", "constant"):
         return _note(name, mode, True, "its gradient has to be deterministic")
@@ -126,20 +128,19 @@ def _width(given: int) -> int:
     is_read = (
         type(given) is Tensor and given.dim() == 0 and given.dtype in (torch.int32, torch.int64)
     )
-    return int(given) if is_read and not torch_internals.in_transform() else given
+    return int(given) if is_read else given
 
 
 def pad(
     input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None
 ) -> Tensor:
-    if (
-        type(pad) in (tuple, list)
-        and Tensor in map(type, pad)
-        and not torch_state.is_recording()
-        and _is_plain(input)
-    ):
-        pad = [_width(each) for each in pad]
     work = "copied" if mode in ("reflect", "replicate") else "constant"
+    if type(input) is Tensor and not torch_state.is_recording():
+        # A model has many small pads, for which even a look at the arguments costs too much.
+        is_small = input.numel() < _LEAST_CELLS[work][input.is_cpu]
+        if is_small and not _takes("pad", mode, work, input, 0):
+            return by_torch("pad", input, pad, mode, value)
+        pad = [*map(_width, pad)] if type(pad) in (tuple, list) else pad
     if _takes("pad", mode, work, input, _padded_cells(input, pad, mode, value)):
         return _functional.pad(input, pad, mode, value)
     return by_torch("pad", input, pad, mode, value)
@@ -171,6 +172,9 @@ PATCHED: dict[str, Callable[..., Tensor]] = {
     name: functools.wraps(theirs)(globals()[name]) for name, theirs in TORCHS.items()
 }
 
+#: So the compiler's caches on disk cannot tell a patched graph from another, but for this tag.
+_TAG = f" patched by pyops {VERSION}"
+
 _lock = threading.Lock()
 _depth = 0
 
@@ -194,6 +198,7 @@ def patch() -> contextlib.AbstractContextManager[object]:
     with _lock:
         _depth += 1
         vars(functional).update(PATCHED)
+        config.cache_key_tag = config.cache_key_tag.removesuffix(_TAG) + _TAG
     undo = contextlib.ExitStack()
     undo.callback(unpatch)
     return undo
@@ -205,4 +210,5 @@ def unpatch() -> None:
     with _lock:
         if _depth == 1:
             vars(functional).update(TORCHS)
+            config.cache_key_tag = config.cache_key_tag.removesuffix(_TAG)
         _depth = max(_depth - 1, 0)

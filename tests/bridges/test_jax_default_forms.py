@@ -34,7 +34,7 @@ def assert_close(actual, expected):
 
 @pytest.fixture
 def device(place):
-    with jax.default_device(jax.devices(place)[0]):
+    with jax.default_device(jax.devices(place)[0]), jax.enable_x64(False):
         yield
 
 
@@ -189,7 +189,8 @@ def test_it_lowers_on_an_abstract_mesh(kind):
 def test_lengths_without_x64_have_32_bits():
     function = lambda a, b: pyops.pad_batch([a, b], return_lengths=True)[1]  # noqa: E731
     for call in function, jax.jit(function):
-        lengths = call(jnp.ones(3), jnp.ones(1))
+        with jax.enable_x64(False):
+            lengths = call(jnp.ones(3), jnp.ones(1))
         assert (lengths.tolist(), lengths.dtype) == ([3, 1], np.int32)
 
 
@@ -197,7 +198,7 @@ def test_lengths_without_x64_have_32_bits():
 def test_narrow_dtypes_move(name):
     try:
         x = jnp.array([1, 0, 0], name)
-        expected = np.asarray(jnp.flip(x))
+        expected = np.asarray(jnp.flip(x).astype("f4").astype(name))
     except (TypeError, jax.errors.JaxRuntimeError):
-        pytest.skip(f"this JAX cannot flip {name} itself")
+        pytest.skip(f"this JAX cannot flip or convert {name} itself")
     np.testing.assert_array_equal(pyops.flip(x), expected, strict=True)

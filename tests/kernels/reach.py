@@ -40,7 +40,10 @@ def _runs_all(config):
     return (
         _files == FILES
         and not (
-            options.keyword or options.deselect or options.lf or hasattr(config, "workerinput")
+            options.keyword
+            or options.deselect
+            or config.getoption("lf", False)
+            or hasattr(config, "workerinput")
         )
         and options.shard == "0/1"
         and not any("::" in each for each in config.args)

@@ -55,7 +55,7 @@ def test_it_nests_and_leaves_torch_as_it_was():
 
 
 def test_it_takes_large_calls_and_says_so(place, caplog):
-    small, large = [torch.ones(n, 4, 32, 32, device=place) for n in (1, 512)]
+    small, large = [torch.ones(n, 4, 32, 32, device=place) for n in (1, 1024)]
     pyops.torch._patch._note.cache_clear()
     with pyops.torch.patch(), caplog.at_level("INFO", "pyops"):
         for x in small, large, large:
@@ -65,6 +65,17 @@ def test_it_takes_large_calls_and_says_so(place, caplog):
         "interpolate in mode 'bilinear' runs in torch: it is small",
         "interpolate in mode 'bilinear' runs in pyops: it is large",
     ]
+
+
+@pytest.mark.cuda
+@pytest.mark.filterwarnings("ignore")
+def test_the_compilers_cache_keeps_patched_graphs_apart():
+    x = torch.randn(64, 4, 64, 64, device="cuda", requires_grad=True)
+    compiled = torch.compile(lambda x: functional.interpolate(x, 200, mode="bilinear"))
+    for is_patched in False, True:
+        with pyops.torch.patch() if is_patched else contextlib.nullcontext():
+            compiled(x).sum().backward()
+            assert ("pyops::interpolate" in operators_in(lambda: compiled(x))) == is_patched
 
 
 def test_a_deterministic_step_repeats(place, deterministic):
