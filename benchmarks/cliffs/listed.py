@@ -1,18 +1,13 @@
-"""Times ordinary calls on views and mixed dtypes, beside the calls of NumPy and torch that they
-replace."""
+"""Ordinary calls on views and mixed dtypes, with those of NumPy and torch that they replace."""
 
-import argparse
-import fnmatch
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 import pyops
-from benchmarks import report
-from benchmarks.machines import Machine, add_device_argument, machine_for
-from benchmarks.measure import CPU_PAUSE_SECONDS, time_all
+from benchmarks.machines import Machine
 from pyops._ops.modes import IndexMode
 from tests.support.workload import Function
 
@@ -159,58 +154,6 @@ def rows(machine: Machine, n: int) -> Iterator[Cliff]:
     yield from _picks(machine, "one class of 21", (pixels[0], 21, *pixels[2:]), pixels, 1)
 
 
-def measure(cliff: Cliff, machine: Machine) -> dict[str, float]:
-    """Return the seconds of pyops and of each peer, once all have given the same values."""
-    import torch
-
-    calls: dict[str, Callable[[], object]] = {"pyops": partial(cliff.ours, *cliff.inputs)}
-    if cliff.with_numpy and not machine.on_cuda:
-        calls["numpy"] = partial(cliff.with_numpy, *cliff.inputs)
-    if cliff.with_torch:
-        tensors = [torch.from_numpy(x) if type(x) is np.ndarray else x for x in cliff.inputs]
-        calls["torch"] = partial(cliff.with_torch, *tensors)
-    ours, *others = (torch.as_tensor(call()).double() for call in calls.values())
-    for other in others:
-        torch.testing.assert_close(ours, other, rtol=1e-6, atol=1e-6, equal_nan=True)
-    return time_all(calls, machine, 0 if machine.on_cuda else CPU_PAUSE_SECONDS / 6)
-
-
-def command_line(module: str, description: str | None) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog=f"python -m benchmarks.{module}", description=description)
-    parser.add_argument("pattern", nargs="?", default="*", help="a glob pattern for calls' names")
-    parser.add_argument("--threads", type=int, default=1, help="for the CPU; default: 1")
-    add_device_argument(parser)
-    return parser
-
-
-def print_table(
-    cliffs: Callable[[Machine], Iterator[Cliff]], arguments: argparse.Namespace
-) -> None:
-    import torch
-
-    pyops.set_num_threads(arguments.threads)
-    torch.set_num_threads(arguments.threads)
-    machine = machine_for(arguments.device)
-    machine.round_seconds = 0.01 if machine.on_cuda else 0.03
-    print(report.heading(machine.describe()), end="\n\n")
-    print("| Call | pyops, µs | Faster peer | µs | Times as long |\n|---|--:|---|--:|--:|")
-    ratios, misses = [], 0
-    for cliff in cliffs(machine):
-        if not fnmatch.fnmatch(cliff.name, arguments.pattern):
-            continue
-        times = measure(cliff, machine)
-        ours, peer = times.pop("pyops"), min(times, key=times.__getitem__)
-        ratios.append(ours / times[peer])
-        misses += ratios[-1] > cliff.target
-        cells = f"{ours * 1e6:.0f} | {peer} | {times[peer] * 1e6:.0f} | {ratios[-1]:.2f}"
-        print(f"| {cliff.name} | {cells} |", flush=True)
-    print(f"\n{misses} of {len(ratios)} are above their targets.")
-
-
-def _listed(machine: Machine) -> Iterator[Cliff]:
+def listed(machine: Machine) -> Iterator[Cliff]:
     for kind in views, casts, rows:
         yield from kind(machine, 4000 if machine.on_cuda else 2000)
-
-
-if __name__ == "__main__":
-    print_table(_listed, command_line("cliffs", __doc__).parse_args())

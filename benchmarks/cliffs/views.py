@@ -1,4 +1,4 @@
-"""Looks for cliffs: times seeded random calls on views and mixed dtypes beside NumPy and torch."""
+"""Seeded random calls on views and mixed dtypes, with those of NumPy and torch."""
 
 import math
 import random
@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 import pyops
-from benchmarks.cliffs import Cliff, Shape, command_line, print_table
+from benchmarks.cliffs.listed import Cliff, Shape
 from benchmarks.machines import Machine
 
 CPU_CELLS, CUDA_CELLS = 2_000_000, 24_000_000
@@ -123,11 +123,3 @@ def random_cliffs(seed: int, count: int, machine: Machine) -> Iterator[Cliff]:
     for k in range(count):
         cliff: Cliff = getattr(_Calls(f"{seed} {k}", machine), kinds[k % len(kinds)])()
         yield cliff._replace(name=f"{k} {cliff.name}")
-
-
-if __name__ == "__main__":
-    parser = command_line("random_cliffs", __doc__)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--count", type=int, default=160, help="the number of calls")
-    arguments = parser.parse_args()
-    print_table(partial(random_cliffs, arguments.seed, arguments.count), arguments)

@@ -1,0 +1,1 @@
+"""Looks for calls that are slower than they should be."""
