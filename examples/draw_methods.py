@@ -1,7 +1,7 @@
 """Draws resize's methods. Usage: python examples/draw_methods.py docs/methods.jpg"""
 
 import sys
-from typing import Final
+from typing import Literal, get_args
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -10,14 +10,14 @@ from skimage import data
 import pyops
 
 SIDE = 150
-METHODS: Final = "nearest", "linear", "cubic", "opencv-cubic", "lanczos", "area"
+Method = Literal["nearest", "linear", "cubic", "opencv-cubic", "lanczos", "area"]
 
 
 def main() -> None:
     if len(sys.argv) != 2:
         sys.exit(__doc__)
     photograph, sheet = data.astronaut(), Image.new("RGB", (6 * SIDE, 2 * SIDE + 20), "white")
-    for k, method in enumerate(METHODS):
+    for k, method in enumerate(get_args(Method)):
         eye = pyops.resize(photograph, SIDE, method, axes=(0, 1), start=(90, 192), extent=(22, 22))
         small = pyops.resize(photograph, SIDE, method, axes=(0, 1))
         sheet.paste(Image.fromarray(np.vstack([eye, small])), (k * SIDE, 20))

@@ -123,12 +123,11 @@ def _padded_cells(input: Tensor, pad: Sequence[int], mode: str, value: float | N
     return None if any(holds(extent <= 0) for extent in shape) else math.prod(shape)
 
 
-def _width(given: int) -> int:
+def _width(given: int | Tensor) -> int:
     """torch reads a tensor of one integer in the same way."""
-    is_read = (
-        type(given) is Tensor and given.dim() == 0 and given.dtype in (torch.int32, torch.int64)
-    )
-    return int(given) if is_read else given
+    if isinstance(given, Tensor) and given.dim() == 0 and given.dtype in (torch.int32, torch.int64):
+        return int(given)
+    return given
 
 
 def pad(
