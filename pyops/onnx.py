@@ -90,6 +90,10 @@ class ScatterElements(OpRun):
         )
         kept = [slice(n) for n in indices.shape]
         kept[axis] = slice(None)
+        if reduction == "mean":  # ONNX counts a cell's own value among the terms
+            own = data[tuple(kept)]
+            indices = np.concatenate([np.indices(own.shape)[axis], indices], axis)
+            updates = np.concatenate([own, updates], axis)
 
         def scattered(start: HostArray, values: HostArray) -> HostArray:
             result = pyops.pad(start, 0)

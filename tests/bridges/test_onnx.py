@@ -39,6 +39,11 @@ def test_onnxs_node_tests():
             continue
         seen.add(model.graph.node[0].op_type)
         for inputs, outputs in data_sets(case):
+            if "_mean" in case.name and inputs[0].dtype.kind in "iu":
+                with pytest.raises(TypeError, match="ScatterElements") as error:
+                    evaluate(model, inputs)
+                assert f"has dtype {inputs[0].dtype}" in str(error.value.__cause__)
+                continue
             for actual, expected in zip(evaluate(model, inputs), outputs, strict=True):
                 np.testing.assert_allclose(actual, expected, 1e-5, strict=True, err_msg=case.name)
     assert seen == set(NAMES)
