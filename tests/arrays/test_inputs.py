@@ -53,6 +53,7 @@ def test_dlpack_views_are_read_in_place():
     assert_same_bits(pyops.flip(DLPack(x), 0), x[::-1])
 
 
+@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.1.0", reason="it has no such flag")
 def test_dlpack_read_only_flag_is_honoured():
     out = np.zeros(2)
     out.flags.writeable = False

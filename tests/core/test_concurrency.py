@@ -72,7 +72,7 @@ def test_the_gil_is_released_during_large_work(name):
         return seen
 
     with using_threads(1):
-        assert any(is_seen_half_written() for _ in range(100))
+        assert any(is_seen_half_written() for _ in range(3000))
 
 
 FORKING = """

@@ -28,13 +28,18 @@ from pyops._native.library import VERSION
 Spread: TypeAlias = tuple[str, ...]
 
 
+def partitions_of(spec: PartitionSpec) -> tuple[Spread | str | None, ...]:
+    """JAX 0.10.0 has no such attribute, and later ones refuse to iterate over some specs."""
+    return tuple(getattr(spec, "partitions", spec))
+
+
 def _spread_of(spec: PartitionSpec, axis: int) -> Spread:
-    entry = spec.partitions[axis] if axis < len(spec.partitions) else None
+    entry = partitions_of(spec)[axis] if axis < len(spec) else None
     return entry if isinstance(entry, tuple) else (entry,) if entry else ()
 
 
 def used_axes(spec: PartitionSpec) -> set[str]:
-    return {name for axis in range(len(spec.partitions)) for name in _spread_of(spec, axis)}
+    return {name for axis in range(len(spec)) for name in _spread_of(spec, axis)}
 
 
 class Cuts:

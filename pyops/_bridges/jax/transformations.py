@@ -13,6 +13,7 @@ from jax.interpreters import ad, batching, mlir
 from pyops._bridges.jax.equation import OPERATOR, new_primitive, result_types
 from pyops._bridges.jax.namespace import XP, conjugate
 from pyops._bridges.jax.operation import Constant, Operation
+from pyops._bridges.jax.sharding import partitions_of
 from pyops._core.libraries import Array, Results, Saved
 from pyops._core.primitive import fitted
 
@@ -113,7 +114,7 @@ def _summed(x: jax.Array) -> jax.Array:
     sharding = jax.typeof(x).sharding
     if not sharding.spec.unreduced:
         return x
-    spec = jax.sharding.PartitionSpec(*sharding.spec.partitions, reduced=sharding.spec.reduced)
+    spec = jax.sharding.PartitionSpec(*partitions_of(sharding.spec), reduced=sharding.spec.reduced)
     return jax.sharding.reshard(x, sharding.update(spec=spec))
 
 
