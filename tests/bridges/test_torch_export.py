@@ -17,13 +17,14 @@ pytestmark = pytest.mark.filterwarnings(
 )
 
 
-def has_standard_form(function, *tensors):
+def traced_if_standard(case, function, tensors):
+    """An operator without a gradient may have no standard form."""
     try:
-        torch.jit.trace(Calling(function), tensors, check_trace=False)
+        return torch.jit.trace(Calling(function), tuple(tensors), check_trace=False)
     except NotImplementedError as error:
-        assert "standard operators" in str(error)  # noqa: PT017
-        return False
-    return True
+        if case.differentiable or "standard operators" not in str(error):
+            raise
+        return None
 
 
 def assert_close(case, actual, eager):
@@ -35,8 +36,7 @@ def assert_close(case, actual, eager):
 def test_each_sample_in_standard_operators(case, place):
     for sample in chosen_samples(case):
         function, tensors = all_at_once(case, [sample], place)
-        if case.differentiable or has_standard_form(function, *tensors):
-            traced = torch.jit.trace(Calling(function), tuple(tensors), check_trace=False)
+        if traced := traced_if_standard(case, function, tensors):
             assert "pyops::" not in str(traced.inlined_graph)
             (actual,), (eager,) = traced(*tensors), function(*tensors)
             assert facts(actual) == facts(eager), sample

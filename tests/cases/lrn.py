@@ -11,8 +11,12 @@ from tests.support.workload import OnnxNode, Workload
 
 def window_sums(values, axis, before, after):
     values = np.moveaxis(values, axis, 0)
-    sums = [values[max(c - before, 0) : c + after + 1].sum(0) for c in range(len(values))]
-    return np.moveaxis(np.reshape(sums, values.shape), 0, axis)
+    sums = values.copy()
+    for distance in range(1, min(before + 1, len(values))):
+        sums[distance:] += values[:-distance]
+    for distance in range(1, min(after + 1, len(values))):
+        sums[:-distance] += values[distance:]
+    return np.moveaxis(sums, 0, axis)
 
 
 class Exact:

@@ -38,26 +38,26 @@ def matrix(n, m, method, antialias=True, start=0, extent=None, crop_first=False,
     extent, weights = n if extent is None else extent, np.zeros((m, n))
     if not (math.isfinite(start) and 0 < extent < math.inf and n and m):
         return weights, np.ones(m, bool)
-    centres = [Fraction(start) + Fraction(2 * i + 1, 2 * m) * Fraction(extent) for i in range(m)]
+    first, stride = Fraction(start) + Fraction(extent) / (2 * m), Fraction(extent) / m
+    unit = first.denominator * stride.denominator
+    exact = int(first * unit) + int(stride * unit) * np.arange(m).astype(object)  # centres * unit
     low, high, step = 0, n, extent / m
     if crop_first:
         low, high = max(math.floor(start), 0), min(math.ceil(start + extent), n)
-    outside = np.array([not 0 <= centre <= n for centre in centres])
-    for i in np.flatnonzero(~outside):
-        centre, width = float(centres[i]), max(step, 1) if antialias else 1
-        cells = np.arange(
-            math.floor(centre - 3 * max(step, 1)), math.ceil(centre + 3 * max(step, 1))
-        )
-        if method == "nearest":
-            own = cells == min(math.floor(centres[i]), high - 1)
-        elif method == "area":
-            own = np.minimum(cells + 1, centre + step / 2) - np.maximum(cells, centre - step / 2)
-            own = np.maximum(own, 0)
-        else:
-            own = FILTERS[method](abs(cells + 0.5 - centre) / width)
-        is_kept = (method == "opencv-cubic") | ((low <= cells) & (cells < high))
-        np.add.at(weights[i], cells.clip(low, high - 1), own * is_kept)
-        weights[i] /= weights[i].sum()
+    outside = (exact < 0) | (exact > n * unit)
+    rows = np.flatnonzero(~outside)[:, None]
+    centre, width = (exact[rows] / unit).astype(float), max(step, 1) if antialias else 1
+    reach = math.ceil(3 * max(step, 1)) + 1
+    cells = np.floor(centre).astype(int) + np.arange(-reach, reach + 1)
+    if method == "nearest":
+        own = cells == np.minimum((exact[rows] // unit).astype(int), high - 1)
+    elif method == "area":
+        own = np.minimum(cells + 1, centre + step / 2) - np.maximum(cells, centre - step / 2)
+        own = np.maximum(own, 0)
+    else:
+        own = FILTERS[method](abs(cells + 0.5 - centre) / width)
+    own = own * ((method == "opencv-cubic") | ((low <= cells) & (cells < high)))
+    np.add.at(weights, (rows, cells.clip(low, high - 1)), own / own.sum(1, keepdims=True))
     return weights[:: -1 if flip else 1], outside[:: -1 if flip else 1]
 
 

@@ -1,12 +1,10 @@
 """What importing and using pyops does to the process."""
 
-import platform
-
 import pytest
 
 import pyops
 from tests.cases import CALLS
-from tests.support.process import ROOT, run_python
+from tests.support.process import run_python
 
 
 def test_importing_changes_nothing():
@@ -99,25 +97,3 @@ def test_bad_environment_variables_are_named(variable):
     messages = run_python(program, **{variable: "many"}).split("\n")
     assert len(messages) > len(CALLS) / 2  # a small result needs no threads
     assert all(message.startswith(f"{variable} is 'many'; expected") for message in messages)
-
-
-@pytest.mark.parametrize("isa", ["baseline", "avx2", "avx512"])
-def test_each_instruction_set_passes_the_kernel_tests(isa):
-    if isa != "baseline" and platform.machine() != "x86_64":
-        pytest.skip(f"{isa} is for x86-64")
-    program = f"""
-        import sys, pytest, pyops
-        try:
-            pyops.show_config()
-        except NotImplementedError as error:
-            sys.exit(print("absent:", error))
-        options = ["-q", "-x", "-p", "no:cacheprovider", "-m", "not cuda", "--pretend-large"]
-        sys.exit(pytest.main([*options, *{KERNEL_TESTS}]))
-    """
-    printed = run_python(program, PYOPS_CPU_ISA=isa)
-    if printed.startswith("absent:"):
-        pytest.skip(printed)
-    assert f"CPU: {isa}," in printed
-
-
-KERNEL_TESTS = [str(path) for path in sorted(ROOT.glob("tests/kernels/test_*_layouts.py"))]

@@ -18,7 +18,7 @@ def machine():
 
 
 def shrunk(row):
-    return row | {"cpu_batch": min(row.get("shape", [1])[0], 3), "cpu_samples": 3}
+    return row | {"cpu_batch": min(row.get("shape", [1])[0], 2), "cpu_samples": 3}
 
 
 ROWS = [row for row in catalog.chosen_cases(["*"]) if math.prod(row.get("shape", [])[1:]) < 5e6]

@@ -51,10 +51,14 @@ def epsilon(dtype):
 def assert_close(actual, expected, roundings=4):
     """Equal to within some roundings of the largest value; exactly, for integers."""
     if expected.dtype.kind in "biu":
-        return assert_same_bits(actual, expected)
+        assert_same_bits(actual, expected)
     assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
-    error = roundings * epsilon(expected.dtype) * np.abs(widened(expected)).max(initial=0)
-    np.testing.assert_allclose(widened(actual), widened(expected), rtol=0, atol=error)
+    if actual.tobytes() == expected.tobytes():
+        return
+    found, exact = widened(actual), widened(expected)
+    error = roundings * epsilon(expected.dtype) * np.abs(exact).max(initial=0)
+    if not (np.isfinite(error) and np.abs(found - exact).max() <= error):  # many times quicker
+        np.testing.assert_allclose(found, exact, rtol=0, atol=error)
 
 
 def as_bytes(array):
