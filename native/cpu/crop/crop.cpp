@@ -130,7 +130,7 @@ KernelPointer plan_crop(const CropLayout& layout) {
   const auto run = [layout, rows, result = Result(layout)](char* const* operands, const Context&) {
     const BoundCrop bound(layout, operands);
     const CropCall& call = bound.call;
-    const auto kernel = PYOPS_ACTIVE_KERNEL(crop_tiles);
+    const auto kernel = PYOPS_WIDEST_KERNEL(crop_tiles);
     const bool streams = result.streams(call.windows);
     parallel_for(call.window_count * rows.window_tiles, result.bytes(),
                  [&](int64_t begin, int64_t end) { kernel(rows, call, begin, end, streams); });

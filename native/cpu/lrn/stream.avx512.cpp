@@ -102,9 +102,17 @@ class LrnMath {
   }
 
  private:
+  // For bfloat16. The compiler would convert a vector by halves, through memory, which triples
+  // the time of lrn.
+  typedef uint16_t Shorts __attribute__((vector_size(kMathVectorBytes / 2)));
+  typedef uint32_t Words __attribute__((vector_size(kMathVectorBytes)));
+
   template <class S>
   static PYOPS_INLINE Vector get(const S* from) {
     if constexpr (std::is_same_v<S, F>) return load<Vector>(from);
+    if constexpr (std::is_same_v<S, BFloat16>) {
+      return reinterpret_cast<Vector>(__builtin_convertvector(load<Shorts>(from), Words) << 16);
+    }
     F cells[kLanes];
     cast_cells(cells, from, kLanes);
     return load<Vector>(cells);
@@ -113,6 +121,11 @@ class LrnMath {
   template <class S>
   static PYOPS_INLINE void put(S* to, Vector vector) {
     if constexpr (std::is_same_v<S, F>) return store(to, vector);
+    if constexpr (std::is_same_v<S, BFloat16>) {
+      const Words all = reinterpret_cast<Words>(vector);
+      const Words rounded = vector == vector ? (all + 0x7fff + (all >> 16 & 1)) >> 16 : 0x7fc0;
+      return store(to, __builtin_convertvector(rounded, Shorts));
+    }
     F cells[kLanes];
     store(cells, vector);
     cast_cells(to, cells, kLanes);
@@ -157,11 +170,10 @@ class LrnTask {
     x_cells.read(x, halo_);
     in_pieces(end - begin, {x}, [&](int64_t piece, int64_t count) {
       x_cells.read(x + halo_ + piece, count);
-      const void* const next = x_cells.upcoming();
       const bool usual = math_.find_scales(x + piece, forwards(y_cells.place()), scales, count);
       y_cells.template produce<kBlock>(buffer(2), count, [&](int64_t at, auto* y, int64_t cells) {
         math_.normalise(x + piece + before() + at, scales + at, usual, y, cells,
-                        {y_cells.ahead(), moved(next, at)});
+                        {y_cells.ahead(), x_cells.upcoming(at)});
       });
       if (scale_cells) scale_cells->write(scales, count);
     });
@@ -182,14 +194,13 @@ class LrnTask {
           writes ? end - begin : halo_, {x, weighed, terms}, [&](int64_t piece, int64_t count) {
             const int64_t fresh = halo_ + piece;
             x_cells.read(x + fresh, count);
-            const void* const next = x_cells.upcoming();
             const bool usual =
                 math_.find_scales(x + piece, forwards(grad_cells.place()), scales, count);
             grad_cells.template consume<kBlock>(
                 buffer(4), count, [&](int64_t at, const auto* grad, int64_t cells) {
                   math_.weigh(x + piece + before() + at, scales + at, usual, grad,
                               weighed + fresh + at, terms + fresh + at, cells,
-                              {grad_cells.ahead(), moved(next, at)});
+                              {grad_cells.ahead(), x_cells.upcoming(at)});
                 });
             if (!writes) return;
             const int64_t place = dx_cells.place();
@@ -205,10 +216,6 @@ class LrnTask {
  private:
   using F = Computed<T>;
   static constexpr int kBlock = LrnMath<F>::kBlock;
-
-  static const void* moved(const void* pointer, int64_t cells) {
-    return address_after(pointer, cells * sizeof(T));
-  }
 
   int64_t before() const { return stream_.layout.before * stream_.columns; }
   F* buffer(int k) const { return buffers_ + k * stream_.buffer_cells(); }

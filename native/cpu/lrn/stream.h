@@ -31,8 +31,12 @@ class StreamCursor {
   // How far from a cell to prefetch.
   int64_t ahead() const { return ahead_; }
 
-  // The next cell's address, to prefetch from.
-  const void* upcoming() const { return address_after(data_, cells_.offset()); }
+  // Where to prefetch the cell that comes `later` cells after the next.
+  const void* upcoming(int64_t later) const {
+    const int64_t channels = stream_.lines_per_plane > 1 ? later / stream_.columns : 0;
+    const int64_t cells = later - channels * stream_.columns;
+    return address_after(data_, cells_.offset() + channels * ahead_ + cells * sizeof(Stored));
+  }
 
   // Holes read as zeros.
   __attribute__((noinline)) void read(F* to, int64_t count, int64_t ahead = 0) {

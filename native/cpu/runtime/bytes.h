@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 #include "core/numbers.h"
 #include "cpu/runtime/cursor.h"
@@ -111,20 +112,57 @@ PYOPS_INLINE void for_each_line(Lines lines, const Move& move) {
   }
 }
 
-// Copies `count` words in each line, written so that the compiler vectorises the dense cases.
+// Calls visit(first) for groups of kLanes cells. The last overlaps the one before.
+template <int kLanes, class Visit>
+PYOPS_INLINE void in_groups(int64_t count, Visit visit) {
+#pragma GCC unroll 2
+  for (int64_t k = 0; k < count - kLanes; k += kLanes) visit(k);
+  visit(count - kLanes);
+}
+
+// Packs `count` words of each line that lie `step` bytes apart. The compiler makes shuffles for a
+// step that it knows. With any other, filling a register is twice as fast as storing each word.
+template <class Word>
+__attribute__((noinline)) void gather_words(Lines lines, int64_t step, int64_t count) {
+  constexpr int64_t kSize = sizeof(Word), kWords = 16 / kSize;
+  const auto gather_with = [&](auto known) {
+    for_each_line(lines, [=](char* __restrict to, const char* __restrict from) {
+      for (int64_t k = 0; k < count; ++k) store(to + k * kSize, load<Word>(from + k * known));
+    });
+  };
+  if (step == -kSize) return gather_with(std::integral_constant<int64_t, -kSize>{});
+  // It goes singly through the last vector of each line.
+  if (step == 2 * kSize && count * kSize >= 16 * kVectorBytes)
+    return gather_with(std::integral_constant<int64_t, 2 * kSize>{});
+  if constexpr (kWords > 1) {
+    typedef Word Words __attribute__((vector_size(16)));
+    if (count >= kWords) {
+      return for_each_line(lines, [=](char* to, const char* from) {
+        in_groups<kWords>(count, [=](int64_t k) {
+          Words words{};
+          const char* word = from + k * step;
+#pragma GCC unroll 16
+          for (int j = 0; j < kWords; ++j) words[j] = load<Word>(word + j * step);
+          store(to + k * kSize, words);
+        });
+      });
+    }
+  }
+  gather_with(step);
+}
+
+// Copies `count` words in each line.
 template <class Word>
 void move_words(Lines lines, int64_t to_step, int64_t from_step, int64_t count) {
   constexpr int64_t kSize = sizeof(Word);
   const bool fills_vectors = to_step == kSize && count * kSize >= 32;
-  if (fills_vectors && from_step == -kSize) {
-    for_each_line(lines, [=](char* __restrict to, const char* __restrict from) {
-      for (int64_t k = 0; k < count; ++k) store(to + k * kSize, load<Word>(from - k * kSize));
-    });
-  } else if (fills_vectors && from_step == 0) {
+  if (fills_vectors && from_step == 0) {
     for_each_line(lines, [=](char* to, const char* from) {
       const Word word = load<Word>(from);
       for (int64_t k = 0; k < count; ++k) store(to + k * kSize, word);
     });
+  } else if (fills_vectors) {
+    gather_words<Word>(lines, from_step, count);
   } else {
     for_each_line(lines, [=](char* to, const char* from) {
       for (int64_t k = 0; k < count; ++k) store(to + k * to_step, load<Word>(from + k * from_step));

@@ -24,14 +24,6 @@ PYOPS_INLINE To cast_cell(From from) {
   return number_cast<To>(from);
 }
 
-// Calls cast(first) for groups of kLanes cells. The last overlaps the one before.
-template <int kLanes, class Cast>
-PYOPS_INLINE void in_groups(int64_t count, Cast cast) {
-#pragma GCC unroll 2
-  for (int64_t k = 0; k < count - kLanes; k += kLanes) cast(k);
-  cast(count - kLanes);
-}
-
 template <class To, class From>
 PYOPS_INLINE void cast_cells(To* __restrict to, const From* __restrict from, int64_t count) {
 #ifdef __F16C__

@@ -207,13 +207,20 @@ PYOPS_INLINE void read_cells(Cursor& cursor, const ShortRuns<Stored>& short_runs
       continue;
     }
     cells = std::min(count, length);
+    if (ahead != 0 && stride <= kCacheLineBytes / 4) prefetch(from, ahead, cells * stride);
     if (stride == sizeof(Stored)) {
-      if (ahead != 0) prefetch(from, ahead, cells * stride);
       move_cells(to, reinterpret_cast<const Stored*>(from), cells);
     } else if (stride == 0) {
       std::fill_n(to, cells, cast_cell<T>(load<Stored>(from)));
+    } else if constexpr (std::is_same_v<Stored, T>) {
+      move_blocks({reinterpret_cast<char*>(to), from, 1, 0, 0}, sizeof(T), stride, cells,
+                  sizeof(T));
     } else {
-      for (int64_t k = 0; k < cells; ++k) to[k] = cast_cell<T>(load<Stored>(from + k * stride));
+      Stored packed[kChunkCells];
+      cells = std::min(cells, kChunkCells);
+      move_blocks({reinterpret_cast<char*>(packed), from, 1, 0, 0}, sizeof(Stored), stride, cells,
+                  sizeof(Stored));
+      cast_cells(to, packed, cells);
     }
     cursor.advance(cells);
   }
