@@ -15,12 +15,15 @@
 namespace pyops {
 
 struct Operand {
-  enum Role { input, result, result_in_place };  // the last may be exactly one of the inputs
+  // The last is for a kernel that reads a cell of every input before it writes that of the result.
+  // Such a result may be exactly one of the inputs.
+  enum Role { input, result, result_in_place };
 
   const char* name;
   ArrayLayout layout;
   DType wanted;
   Role role = input;
+  bool starts_result = false;  // an input that any result may be, since it is only copied there
 };
 
 // What an operator allows to be done with its operands. Their axes correspond as in broadcasting,

@@ -54,7 +54,7 @@ Operand starting_operand(const char* name, const pyops_layout* given, const Oper
     fail(Status::type, name, " has dtype ", layout.dtype.name(), ", but out has ",
          result.layout.dtype.name());
   }
-  return {name, layout, result.wanted};
+  return {name, layout, result.wanted, Operand::input, true};
 }
 
 KernelPointer starting_from(int operand, const std::vector<ArrayLayout>& layouts,

@@ -131,7 +131,8 @@ bool TypedPlan::require_separate(char* const* pointers, size_t k, const char* po
   bool in_place = false;
   for (size_t r = 0; r < k && slots_[r].is_result; ++r) {
     if (!overlap(pointers[r], slots_[r].span, pointer, span)) continue;
-    in_place = !operands.empty() && operands[r].role == Operand::result_in_place &&
+    in_place = !operands.empty() &&
+               (operands[r].role == Operand::result_in_place || operands[k].starts_result) &&
                !slots_[k].is_result && pointers[r] == pointer &&
                same_cells(operands[r].layout, operands[k].layout);
     if (in_place) continue;

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import pyops
+from tests import cases
 from tests.cases.pad import MODES
 from tests.support.arrays import random_arrays
 from tests.support.data import assert_close, assert_same_bits, random_bits
@@ -92,6 +93,42 @@ def test_a_result_that_is_an_input_does_not_hold_the_copy_of_another(shape, dtyp
     y = device.place(a.y)
     pyops.where(device.put(a.mask), device.put(a.x.astype(dtype), given), y.array, out=y.array)
     assert_same_bits(y.read(), np.where(a.mask, a.x, a.y))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda terms, into, index, **k: pyops.scatter(terms, index, into, 1, **k),
+        lambda terms, into, index, **k: pyops.stitch(terms, [[2]] * 5, into, "sum", **k),
+        lambda terms, into, index, **k: pyops.erase(into, [[2]] * 5, [3], terms, **k),
+    ],
+    ids=["scatter", "stitch", "erase"],
+)
+def test_a_result_that_starts_from_one_input_never_holds_another(call, device):
+    a = random_arrays((5, 7), "f8")
+    expected = call(a.x, a.y, a.index)
+    for terms, index in itertools.product([a.x, a.x.astype("f4")], [a.index, a.index.astype("i2")]):
+        for given in "dense", "offset by a byte", "fortran":
+            found = call(device.put(terms, given), device.put(a.y), device.put(index, given))
+            assert_same_bits(device.download(found), expected)
+    into = device.place(a.y)
+    with pytest.raises(ValueError, match="out may overlap"):
+        call(into.array, into.array, a.index, out=into.array)
+    assert_same_bits(into.read(), a.y)
+
+
+@pytest.mark.parametrize("field", ["x", "y", "index"])
+@pytest.mark.parametrize("name", cases.CALLS)
+def test_any_operator_with_one_operand_swapped_or_as_its_result(name, field):
+    arrays, call = random_arrays((5, 7), "f8"), cases.CALLS[name]
+    expected, own = call(arrays), getattr(arrays, field)
+    swapped = own.astype(own.dtype.newbyteorder())
+    np.testing.assert_array_equal(call(arrays._replace(**{field: swapped})), expected)
+    if (own.shape, own.dtype) == (expected.shape, expected.dtype):
+        try:
+            assert_same_bits(call(arrays, out=own), expected)
+        except ValueError as error:
+            assert "may overlap" in str(error)  # noqa: PT017
 
 
 def test_a_bad_index_is_placed_in_the_whole_array(device):

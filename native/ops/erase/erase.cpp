@@ -69,7 +69,7 @@ PlanPointer plan_erase(const pyops_layout* x, const pyops_layout* start, const p
                        const pyops_layout* value, const pyops_layout* out, const int32_t* axes,
                        int32_t axis_count) {
   const ArrayLayout result = checked_layout(out, "out");
-  std::vector<Operand> operands{{"out", result, result.dtype, Operand::result_in_place}};
+  std::vector<Operand> operands{{"out", result, result.dtype, Operand::result}};
   operands.insert(operands.end(), {starting_operand("x", x, operands[0]),
                                    integer_operand(start, "start"),
                                    integer_operand(extent, "extent"),

@@ -14,21 +14,20 @@ using Layouts = std::vector<ArrayLayout>;
 
 // The result and the values.
 std::vector<Operand> reduced_operands(const pyops_layout* values, const pyops_layout* out,
-                                      int32_t reduce, bool keeps) {
+                                      int32_t reduce) {
   const ArrayLayout result = checked_layout(out, "out"), terms = checked_layout(values, "values");
   if (!can_convert(terms.dtype, result.dtype)) {
     fail(Status::type, "values has dtype ", terms.dtype.name(), ", but out has ",
          result.dtype.name());
   }
   const DType dtype = reduce == PYOPS_REDUCE_LAST ? result.dtype : result.dtype.native();
-  return {{"out", result, dtype, keeps ? Operand::result_in_place : Operand::result},
-          {"values", terms, dtype}};
+  return {{"out", result, dtype, Operand::result}, {"values", terms, dtype}};
 }
 
 PlanPointer plan_scatter(const pyops_layout* values, const pyops_layout* index,
                          const pyops_layout* into, const pyops_layout* out,
                          const pyops_index_options* given, int32_t reduce) {
-  std::vector<Operand> operands = reduced_operands(values, out, reduce, into != nullptr);
+  std::vector<Operand> operands = reduced_operands(values, out, reduce);
   const Reduction reduction =
       checked_reduction(reduce, operands[1].wanted, "values", into != nullptr);
   operands.push_back(index_operand(index));
@@ -51,7 +50,7 @@ PlanPointer plan_segments(const pyops_layout* values, const pyops_layout* length
                           int32_t reduce) {
   if (given != nullptr) require_options(given, "pyops_sequence_options");
   const bool are_offsets = given && given->has_offsets, checks = !given || !given->unchecked;
-  std::vector<Operand> operands = reduced_operands(values, out, reduce, false);
+  std::vector<Operand> operands = reduced_operands(values, out, reduce);
   const Reduction reduction = checked_reduction(reduce, operands[1].wanted, "values", false);
   if (reduction.how == Reduce::last) fail(Status::value, "segment_reduce has no reduction 'last'");
   operands.push_back(integer_operand(lengths, "lengths"));

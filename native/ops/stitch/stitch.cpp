@@ -63,10 +63,9 @@ PlanPointer plan_stitch(const pyops_layout* given_tiles, const pyops_layout* giv
   const ArrayLayout out = checked_layout(given_out, "out"),
                     tiles = checked_layout(given_tiles, "tiles");
   const DType dtype = options->reduce == PYOPS_REDUCE_LAST ? out.dtype : out.dtype.native();
-  std::vector<Operand> operands{
-      {"out", out, dtype, options->into ? Operand::result_in_place : Operand::result},
-      {"tiles", tiles, dtype},
-      integer_operand(given_start, "start")};
+  std::vector<Operand> operands{{"out", out, dtype, Operand::result},
+                                {"tiles", tiles, dtype},
+                                integer_operand(given_start, "start")};
   const ArrayLayout start = operands[2].layout;
   Stitching own{checked_reduction(options->reduce, dtype, "tiles", options->into != nullptr),
                 AxisList(out.rank(), -1), start.rank() == 2,
