@@ -96,10 +96,6 @@ def _cudnn(work: Workload, machine: Machine) -> Callable[[], Any] | None:
     return work.with_cudnn(*work.inputs) if work.with_cudnn and machine.on_cuda else None
 
 
-def _new_pad(work: Workload, machine: Machine) -> Callable[[], Any] | None:
-    return partial(work.with_pad, *work.inputs) if work.with_pad else None
-
-
 PEERS: dict[str, Peer] = {
     "numpy": _numpy,
     "cupy": _cupy,
@@ -108,7 +104,6 @@ PEERS: dict[str, Peer] = {
     "jax.jit": _jax,
     "onnxruntime": _onnx_runtime,
     "cudnn": _cudnn,
-    "pyops.pad": _new_pad,
 }
 
 #: On a CPU these write into memory that they keep between calls, and so take no page faults.

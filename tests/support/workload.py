@@ -29,7 +29,6 @@ class Workload:
     with_jax: Function | None = None  # takes jax.numpy, where `with_numpy` cannot be traced
     with_onnx: OnnxNode | None = None
     with_cudnn: Function | None = None  # takes the inputs, and returns the call
-    with_pad: Function | None = None  # pyops.pad, where it is what the operator has to beat
     tolerance: float = 0.0  # relative to the largest value of the result
     peer_tolerance: float = 0.0  # where other libraries are less exact than that
     bytes_read: Function | None = None  # takes the inputs, where it need not read them whole
