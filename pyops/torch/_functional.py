@@ -25,7 +25,7 @@ _KERNELS = {"reflect": "reflection_pad", "replicate": "replication_pad"}
 
 _LAST_AXES = tuple(range(-1, -1 - MAX_RANK, -1))
 _CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
-_HALVES = torch.bfloat16, torch.float16
+HALVES = torch.bfloat16, torch.float16
 _PLAIN = frozenset([int])
 
 _Pairs = tuple[tuple[int, int], ...]
@@ -80,9 +80,19 @@ def torch_takes(input: Tensor, pad: Sequence[int], mode: str, value: object) -> 
 
 
 @functools.cache
-def _autocast_widens(mode: str, count: int, is_cpu: bool) -> bool:
-    name, key = f"aten::{_KERNELS[mode]}{count}d", "AutocastCPU" if is_cpu else "AutocastCUDA"
-    return 1 <= count <= 3 and internals.has_kernel(name, key)
+def _has_autocast(kernel: str, is_cpu: bool) -> bool:
+    return bool(
+        internals.has_kernel(f"aten::{kernel}", "AutocastCPU" if is_cpu else "AutocastCUDA")
+    )
+
+
+def autocast_widens(input: Tensor, kernel: str) -> bool:
+    """Whether autocast would have this kernel of torch's compute in float32, and return that."""
+    return (
+        input.dtype in HALVES
+        and torch.is_autocast_enabled(input.device.type)
+        and _has_autocast(kernel, input.is_cpu)
+    )
 
 
 def looks_channels_last(input: Tensor) -> bool:
@@ -172,9 +182,8 @@ def pad(
     x, name = input, cast(IndexMode, mode)
     if (
         mode in _KERNELS
-        and x.dtype in _HALVES
-        and _autocast_widens(mode, len(axes), x.is_cpu)
-        and torch.is_autocast_enabled(x.device.type)
+        and 1 <= len(axes) <= 3
+        and autocast_widens(x, f"{_KERNELS[mode]}{len(axes)}d")
     ):
         x = x.float()
     x = pyops.pad(x, pairs, name, value, axes=axes)

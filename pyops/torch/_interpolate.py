@@ -1,6 +1,5 @@
 """`torch.nn.functional.interpolate`, on `pyops.resize`."""
 
-import functools
 import numbers
 from collections.abc import Sequence
 from typing import cast
@@ -18,7 +17,13 @@ from pyops._core.parser import Parsed, Parser
 from pyops._core.spec import Spec, is_empty
 from pyops._native.dtypes import FLOAT32
 from pyops._ops.resize.primitives import Resize
-from pyops.torch._functional import by_torch, is_foreign, looks_channels_last
+from pyops.torch._functional import (
+    HALVES,
+    autocast_widens,
+    by_torch,
+    is_foreign,
+    looks_channels_last,
+)
 
 #: By torch's mode, the count of axes and antialiasing: the method, and the name of torch's kernel.
 _KERNELS = {
@@ -32,8 +37,7 @@ _KERNELS = {
     ("bicubic", 2, True): ("cubic", "_upsample_bicubic2d_aa"),
 }
 _ALIGNMENTS = {"nearest": "float starts", "nearest-exact": "float centres"}
-_HALVES = torch.float16, torch.bfloat16
-_FLOATS = frozenset([*_HALVES, torch.float32, torch.float64])
+_FLOATS = frozenset([*HALVES, torch.float32, torch.float64])
 _FLAGS = frozenset([bool, type(None)])
 
 
@@ -83,13 +87,6 @@ def _interpolate(
     return primitive, (input, *[None] * 7)
 
 
-@functools.cache
-def _autocast_widens(kernel: str, is_cpu: bool) -> bool:
-    return bool(
-        internals.has_kernel(f"aten::{kernel}", "AutocastCPU" if is_cpu else "AutocastCUDA")
-    )
-
-
 def _for_each_axis(given: object, count: int, kind: type) -> Sequence[float] | None:
     items = given if isinstance(given, (list, tuple)) else (given,) * count
     for item in items:
@@ -135,23 +132,13 @@ def planned(
     ):
         return None
     method, kernel = _KERNELS.get((mode, input.dim() - 2, bool(antialias)), ("", ""))
-    dtype, is_cpu, source, is_nearest = (
-        input.dtype,
-        input.is_cpu,
-        input.shape[2:],
-        method == "nearest",
-    )
-    widens = (
-        kernel
-        and dtype in _HALVES
-        and torch.is_autocast_enabled(input.device.type)
-        and _autocast_widens(kernel, is_cpu)
-    )
+    dtype, is_cpu, source = input.dtype, input.is_cpu, input.shape[2:]
+    is_nearest, widens = method == "nearest", bool(kernel) and autocast_widens(input, kernel)
     if (
         not method
         or (is_nearest and align_corners is not None)
         or not (dtype in _FLOATS or (is_nearest and dtype is torch.uint8))
-        or (antialias and is_cpu and dtype in _HALVES and not widens)
+        or (antialias and is_cpu and dtype in HALVES and not widens)
         or (found := _geometry(source, size, scale_factor, recompute_scale_factor)) is None
         or is_empty(input.shape)
         or any(holds(length <= 0) for length in found[0])
@@ -167,7 +154,7 @@ def planned(
     if is_nearest and is_cpu and not _is_nearest_alike(source, shape, steps, mode, dtype):
         return None
     channels_last = len(source) > 1 and not internals.in_transform() and looks_channels_last(input)
-    return shape, steps, mode, align_corners, antialias, bool(widens), channels_last
+    return shape, steps, mode, align_corners, antialias, widens, channels_last
 
 
 def _is_nearest_alike(
