@@ -33,7 +33,7 @@ def test_pillow_and_its_box(resize, method, shape):
     found = resize(IMAGE, shape, method, start=[3.3, 5.7], extent=[30.1, 41.9])
     assert_alike(found, source.resize(shape[::-1], resample, (5.7, 3.3, 47.6, 33.4)))
     if method != "nearest":  # it rounds ties otherwise
-        assert_alike(resize(IMAGE, shape, method), source.resize(shape[::-1], resample))
+        assert_alike(resize(IMAGE, shape, resample), source.resize(shape[::-1], resample))
 
 
 @SHAPES
@@ -44,6 +44,9 @@ def test_jax(resize, method, antialias, shape):
     with jax.default_matmul_precision("highest"):
         expected = jax.image.resize(IMAGE, shape, method.replace("os", "os3"), antialias)
     assert_alike(resize(IMAGE, shape, method, antialias=antialias), expected)
+    if method != "lanczos":
+        member = jax.image.ResizeMethod[method.upper()]
+        assert_alike(resize(IMAGE, shape, member, antialias=antialias), expected)
 
 
 @SHAPES

@@ -52,6 +52,21 @@ def test_lists_and_numpy_scalars():
     found = pyops.scatter([1, 2], [1, 1], np.ones(2, "i1"), 0)
     assert (found.tolist(), found.dtype) == ([1, 4], np.int8)
     assert pyops.scatter(7.0, [0, 2], np.zeros(3), 0).tolist() == [7, 0, 7]
+    assert pyops.scatter(1, [0, 2, 0], 3, 0).tolist() == [2, 0, 1]
+    assert pyops.scatter([], [], np.ones(2, "i1"), 0).tolist() == [1, 1]
+    assert pyops.stitch(np.ones((1, 2)), [[1]], np.array([1, 3])).tolist() == [[0, 1, 1]]
+
+
+def test_fractions_in_a_list_are_not_cut_off():
+    with pytest.raises(TypeError, match="would drop fractions"):
+        pyops.scatter([1.5, 1.5], [0, 0], np.zeros(2, int), 0)
+    with pytest.raises(TypeError, match="would drop fractions"):
+        pyops.stitch([[1.5, 1.5]], [[0]], np.zeros((1, 2), int), "sum")
+
+
+def test_a_shape_is_not_taken_for_the_values_to_start_from():
+    with pytest.raises(TypeError, match=r"into is \(4, 2\), which may be a shape"):
+        pyops.scatter([1, 1, 1], [0, 0, 1], (4, 2), 0)
 
 
 def test_tiles_with_gaussian_weights_leave_no_seam(device):

@@ -23,7 +23,7 @@ from pyops._ops.crop.primitives import Crop, CropGrad, CropList
 from pyops._ops.host_values import on_host
 from pyops._ops.lists import as_sources, only_picked
 from pyops._ops.modes import IndexModes, as_modes
-from pyops._ops.windows import as_result_dtype, as_window_axes
+from pyops._ops.windows.primitive import as_result_dtype, as_window_axes
 
 
 @overload

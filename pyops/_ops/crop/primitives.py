@@ -21,7 +21,9 @@ from pyops._ops.crop.chunks import Concat, pieces
 from pyops._ops.index_sample.primitives import IndexSampleGrad
 from pyops._ops.modes import period_of, source_cells
 from pyops._ops.standard import modulo, moved_back, over_features, saturated
-from pyops._ops.windows import Datum, Returning, Taking, Windows, picks_of
+from pyops._ops.windows.primitive import Datum, Windows, picks_of
+from pyops._ops.windows.returning import Returning
+from pyops._ops.windows.taking import Taking
 
 _Self = TypeVar("_Self", bound="_Indexed")
 

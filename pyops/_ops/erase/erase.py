@@ -19,7 +19,7 @@ from pyops._native.records import Value, pack
 from pyops._ops.constants import as_constant, constant_input
 from pyops._ops.elementwise.where import selected_sum
 from pyops._ops.standard import merged, over_features, saturated
-from pyops._ops.windows import as_window_axes
+from pyops._ops.windows.primitive import as_window_axes
 
 
 @like_x

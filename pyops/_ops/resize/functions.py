@@ -1,5 +1,6 @@
 """`resize` and `resize_grad`. Their Primitives are in primitives.py."""
 
+import enum
 from collections.abc import Sequence
 from typing import Literal, TypeAlias, TypedDict, overload
 
@@ -16,7 +17,7 @@ from pyops._ops.constants import as_constant, constant_input
 from pyops._ops.lists import as_sources, only_picked
 from pyops._ops.resize.matrices import METHODS
 from pyops._ops.resize.primitives import Resize, ResizeGrad, ResizeList
-from pyops._ops.windows import as_result_dtype, as_window_axes
+from pyops._ops.windows.primitive import as_result_dtype, as_window_axes
 
 Method: TypeAlias = Literal[
     "nearest",
@@ -167,7 +168,7 @@ def resize(
         x, samples = only_picked(x, samples, bool(check), stream)
         x = as_sources(x, stream, start, extent, samples, flip, constant, mean, std, out)
     operands = x, start, samples, flip, constant, mean, std, extent
-    options = shape, method, axes, antialias, crop_first, dtype_name(dtype), permute, check
+    options = shape, by_name(method), axes, antialias, crop_first, dtype_name(dtype), permute, check
     return invoke(_resize, operands, options, out, stream)
 
 
@@ -193,6 +194,15 @@ class _Shared(TypedDict):
     crop_first: bool
     alignment: str
     steps: tuple[float, ...]
+
+
+def by_name(method: object) -> object:
+    """The members of Pillow's and JAX's enums have numbers as their values."""
+    return (
+        method.name.lower()
+        if isinstance(method, enum.Enum) and type(method.value) is int
+        else method
+    )
 
 
 def as_method(method: object) -> str:
@@ -312,7 +322,7 @@ def resize_grad(
     >>> pyops.resize_grad(np.array([1.0, 1.0, 0.0, 0.0]), (2,))
     array([1.75, 0.25])
     """
-    options = x_shape, method, axes, antialias, crop_first, permute, check
+    options = x_shape, by_name(method), axes, antialias, crop_first, permute, check
     return invoke(_resize_grad, (grad, start, samples, flip, std, extent), options, out, stream)
 
 

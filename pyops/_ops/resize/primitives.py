@@ -16,7 +16,9 @@ from pyops._native.records import Field, Table, pack
 from pyops._ops.resize.chunks import with_halos
 from pyops._ops.resize.matrices import METHODS, Stretch, multiplied
 from pyops._ops.standard import merged, moved_back, over_features
-from pyops._ops.windows import Datum, Returning, Taking, Windows, arithmetic_dtype, picks_of
+from pyops._ops.windows.primitive import Datum, Windows, arithmetic_dtype, picks_of
+from pyops._ops.windows.returning import Returning
+from pyops._ops.windows.taking import Taking
 
 _Self = TypeVar("_Self", bound="_Stretched")
 _Resize = TypeVar("_Resize", bound="_Resizing")

@@ -12,7 +12,7 @@ from pyops._core.primitive import Primitive
 from pyops._core.spec import Spec, require_number
 from pyops._native.dtypes import FLOAT32, INT64, ElementType
 from pyops._native.layout import Shape
-from pyops._ops.windows import widened
+from pyops._ops.windows.primitive import widened
 
 Reduce: TypeAlias = Literal["sum", "max", "min", "mean", "last"]
 
@@ -34,8 +34,8 @@ def as_reduction(reduce: object, choices: Sequence[str] = REDUCTIONS) -> str:
 
 
 def require_castable(terms: Operand, into: Operand | None) -> None:
-    """For a parser. Numbers in a list take any dtype that they fit."""
-    if into is not None and not terms.is_listed:
+    """For a parser. Integers in a list take any dtype that they fit."""
+    if into is not None and not (terms.is_listed and terms.dtype.kind == "int"):
         require_safe_cast(terms.name, terms.dtype, into.dtype)
 
 

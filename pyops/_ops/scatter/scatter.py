@@ -49,6 +49,7 @@ def scatter(
     Parameters
     ----------
     values : array_like
+        A scalar serves for every index, so 1 counts them.
     index : array_like
         Integers. With the rank of `values` they broadcast, as in `numpy.put_along_axis`. With one
         axis they move whole slices, as in torch's ``index_add``.
@@ -82,6 +83,10 @@ def scatter(
     >>> pyops.scatter(np.array([-3.0, -2.0]), [1, 1], np.full(3, -9.0), 0, "max")
     array([-9., -2., -9.])
     """
+    if isinstance(into, tuple) and all(isinstance(n, numbers.Integral) for n in into):
+        raise TypeError(
+            f"into is {into!r}, which may be a shape; pass the extent on the axis, or an array"
+        )
     is_array = (
         isinstance(into, (list, tuple))
         or getattr(into, "ndim", None)
@@ -103,7 +108,9 @@ def _scatter(
     mode: object,
     ignore_index: object,
 ) -> Parsed:
-    rule = as_index_rule(len((into or values).shape), axis, mode, ignore_index)
+    rank = len(into.shape if into else values.shape or index.shape)
+    rule = as_index_rule(rank, axis, mode, ignore_index)
+    values = values if into is None else values.as_integers()
     require_castable(values, into)
     slots = 0 if into is not None else as_extent(extent, "into")
     return Scatter(*rule, as_reduction(reduce), slots), (values, index.as_integers(), into)
@@ -129,7 +136,7 @@ class Scatter(Reducing, Indexed):
         return *shape[:axis], extent, *shape[axis + 1 :]
 
     def terms_shape(self, values: Shape, index: Shape, into: Shape | None) -> Shape:
-        rank = len(values if into is None else into)
+        rank = len((values or index) if into is None else into)
         if len(index) not in (1, rank) or len(values) not in (0, rank):
             raise ValueError(
                 f"values has shape {values} and index {index}; expected {rank} axes for both, or "
@@ -195,7 +202,7 @@ class Scatter(Reducing, Indexed):
         return of_values, None, None if into is None else of_into
 
     def batched(self, xp: Namespace, values: Array, index: Array, into: Array | None) -> Array:
-        rank = (values if into is None else into).ndim
+        rank = (into if into is not None else values if values.ndim > 1 else index).ndim
         picks = index.reshape((index.shape[0], *self.spread(index.shape[1:], rank - 1)))
         return xp.bind(self, over_features(values, rank), picks, into)
 

@@ -24,7 +24,7 @@ from pyops._ops.crop.functions import as_crop_axes
 from pyops._ops.crop.primitives import Crop
 from pyops._ops.scatter.reductions import REDUCTIONS, Reducing, Ways, as_reduction, require_castable
 from pyops._ops.standard import over_features
-from pyops._ops.windows import Windows, value_of, widened
+from pyops._ops.windows.primitive import Windows, value_of, widened
 
 
 def tile_starts(shape: Integers, size: Integers, step: Integers | None = None) -> NDArray[np.int64]:
@@ -113,13 +113,17 @@ def stitch(
     >>> pyops.stitch(np.array([[1.0, 1.0, 1.0], [3.0, 3.0, 3.0]]), [[0], [2]], (1, 6))
     array([[1., 1., 2., 3., 3., 0.]])
     """
-    is_shape = isinstance(into, (int, np.integer)) or (
-        isinstance(into, (tuple, list))
-        and not any(isinstance(n, (float, list, tuple)) for n in into)
-    )
-    array, shape = (None, into) if is_shape else (into, None)
+    array, shape = (None, into) if _is_shape(into, tiles) else (into, None)
     operands = tiles, array, start, samples, weight
     return invoke(_stitch, operands, (shape, reduce, axes, check), out, stream)
+
+
+def _is_shape(into: object, tiles: object) -> bool:
+    if isinstance(into, np.ndarray):  # with one axis it could be the result only of such a tile
+        return into.ndim == 1 and into.dtype.kind in "iu" and getattr(tiles, "ndim", 1) > 1
+    if isinstance(into, (tuple, list)):
+        return not any(isinstance(n, (float, list, tuple)) for n in into)
+    return isinstance(into, (int, np.integer))
 
 
 @Parser
