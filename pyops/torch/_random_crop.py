@@ -107,6 +107,16 @@ class RandomCrop(RandomWindows):
         sizes = [torch.full((1,), size, device=device) for size in self.size]
         return torch.stack(starts, 1), torch.stack(sizes, 1).expand(count, -1)
 
+    def _given(self, windows: Windows) -> Windows:
+        extent = windows.extent
+        is_at_hand = not (getattr(extent, "is_cuda", False) or torch.compiler.is_compiling())
+        if is_at_hand and (torch.as_tensor(extent) != torch.tensor(self.size)).any():
+            raise ValueError(
+                f"windows has extents other than size, {self.size}; "
+                "RandomResizedCrop stretches a window of any extent"
+            )
+        return windows
+
     def _cut(self, sources: Sources, windows: Windows, **options: Any) -> Tensor | HostArray:
         check = not getattr(options["samples"], "is_cuda", False)
         return pyops.crop(

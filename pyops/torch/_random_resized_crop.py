@@ -10,7 +10,7 @@ import pyops
 from pyops._arguments import as_items, as_real
 from pyops._arrays.kind import HostArray
 from pyops._core.options import plain
-from pyops._ops.resize.functions import Method, as_method
+from pyops._ops.resize.functions import Method, as_method, by_name
 from pyops.torch._windows import RandomWindows, Sources, Values, Windows
 
 # As in torchvision, a box that does not fit is drawn again, up to so many times in all.
@@ -80,7 +80,7 @@ class RandomResizedCrop(RandomWindows):
                 f"size is {self.size}, on the axes {self.cut_axes}; expected two above 0"
             )
         self.scale, self.ratio = _as_range(scale, "scale"), _as_range(ratio, "ratio")
-        self.method = as_method(plain(method, "method"))
+        self.method = as_method(plain(by_name(method), "method"))
         self.eval_fraction = as_real(plain(eval_fraction, "eval_fraction"), "eval_fraction")
         if not 0 < self.eval_fraction <= 1:
             raise ValueError(f"eval_fraction is {eval_fraction!r}; expected more than 0, up to 1")

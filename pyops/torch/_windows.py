@@ -105,7 +105,9 @@ class RandomWindows(nn.Module):
     ) -> Tensor:
         """`samples` picks the batch from a whole data set. On a GPU it is clamped, not checked."""
         sources, samples = self._sources(input, samples)
-        windows = self._draw(sources, samples) if windows is None else Windows(*windows)
+        windows = (
+            self._draw(sources, samples) if windows is None else self._given(Windows(*windows))
+        )
         # NumPy has no bfloat16, which is computed in float32 in any case.
         is_tensor = isinstance(sources[0] if isinstance(sources, list) else sources, Tensor)
         dtype = self.dtype if is_tensor or self.dtype is not torch.bfloat16 else torch.float32
@@ -127,6 +129,10 @@ class RandomWindows(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """Return the starts and the extents. A list's own `extents` have a row for each window."""
         raise NotImplementedError
+
+    def _given(self, windows: Windows) -> Windows:
+        """Return the caller's windows, if this module can cut them."""
+        return windows
 
     def _cut(self, sources: Sources, windows: Windows, **options: object) -> Tensor | HostArray:
         raise NotImplementedError
@@ -154,7 +160,7 @@ class RandomWindows(nn.Module):
             return input, samples
         if not isinstance(input, (list, tuple)):
             raise TypeError(
-                f"input is a {type(input).__name__}; expected a batch, or a list of samples"
+                f"input has type {type(input).__name__}; expected a batch, or a list of samples"
             )
         if not input:
             raise ValueError("input is an empty list")

@@ -23,6 +23,15 @@ def test_every_offset_occurs_and_no_other(place):
     assert corners(RandomCrop(4, (0, 1), "wrap")(images)) == {4, 1, 2}
 
 
+def test_given_windows_have_its_size():
+    images = numbered(20, 4, "cpu")
+    windows = RandomCrop(2).draw(images)
+    corner = RandomCrop(2)(images, windows=windows)[:, 0, 0, 0]
+    assert torch.equal(corner, windows.start @ torch.tensor([4, 1]) + 1)
+    with pytest.raises(ValueError, match=r"extents other than size, \(2, 3\)"):
+        RandomCrop((2, 3))(images, windows=windows)
+
+
 def test_a_sample_smaller_than_the_window_is_padded_on_both_axes(place):
     windows = RandomCrop(3)(numbered(200, 2, place))
     assert (windows.sum((1, 2, 3)) == 10).all()
