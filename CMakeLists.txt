@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.26)
-project(pyops VERSION 0.2.0 LANGUAGES C CXX)
+project(pyops VERSION 0.3.0 LANGUAGES C CXX)
 
 option(PYOPS_TESTS "Build the tests that ctest runs" OFF)
 option(PYOPS_WERROR "Treat compiler warnings as errors" OFF)

@@ -19,7 +19,7 @@ extern "C" {
 
 /* ---- Version and errors ---- */
 
-#define PYOPS_VERSION 200 /* major * 10000 + minor * 100 + patch */
+#define PYOPS_VERSION 300 /* major * 10000 + minor * 100 + patch */
 
 /* The PYOPS_VERSION of the library that is loaded. */
 PYOPS_API int32_t pyops_version(void);

@@ -9,7 +9,7 @@ from typing import cast
 
 from pyops._native.prototypes import PROTOTYPES
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"
 
 
 def _find() -> str:
