@@ -22,6 +22,8 @@ GEOMETRIES = {
     "pixels that grow": ((2, 11, 7, 3), (1, 2), (24, 20)),
     "many channels": ((2, 7, 9, 80), (1, 2), (14, 18)),
     "many odd channels": ((2, 12, 21, 67), (1, 2), (5, 8)),
+    "hundreds of channels": ((2, 3, 9, 531), (1, 2), (4, 11)),
+    "long runs of many channels": ((2, 2, 400, 40), (1, 2), (3, 2)),
     "volumes": ((2, 2, 5, 6, 8), (2, 3, 4), (10, 12, 16)),
     "volumes of pixels": ((2, 9, 14, 11, 2), (1, 2, 3), (4, 5, 7)),
     "four axes": ((2, 3, 4, 5, 6), (1, 2, 3, 4), (4, 3, 7, 5)),
@@ -122,6 +124,16 @@ def test_normalised_crops_of_images(device, to, permute, width):
         )
     planes = x.transpose(0, 3, 1, 2).copy()
     check(device, planes, 96, "linear", axes=(2, 3), dtype=to, **options)
+
+
+@pytest.mark.parametrize("permute", [None, (0, 3, 1, 2)])
+@pytest.mark.parametrize("dtype", ["u2", "f4", "f8"])
+@pytest.mark.parametrize("bands", [24, 67, 530])
+def test_each_of_many_bands_has_its_own_values(device, bands, dtype, permute):
+    x, ramp = random_numbers((2, 9, 11, bands), dtype), np.arange(bands, dtype="f4")
+    values = {"constant": ramp + 5, "mean": ramp / 8, "std": ramp / 64 + 1}
+    windows = {"start": np.array([[-2.5, 1], [3, -4]]), "extent": np.array([[9.0, 14], [8, 9]])}
+    check(device, x, 7, "cubic", axes=(1, 2), permute=permute, **values, **windows)
 
 
 def test_a_list_of_unequal_images(device):

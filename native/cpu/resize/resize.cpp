@@ -3,6 +3,7 @@
 #include "cpu/resize/resize.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "cpu/resize/tiles.h"
 #include "cpu/resize/tuning.h"
@@ -40,7 +41,11 @@ ResizeTiles::ResizeTiles(const ResizeLayout& layout)
     for (const CropAxis& axis : *axes) sheets *= own.result_cells(axis);
   }
   const bool sums = own.shares_sources();
-  channel_cut = {channels.length, rule.moves ? INT64_MAX : kMostTileChannels};
+  channels_first = std::abs(own.result_stride(channels)) > std::abs(own.result_stride(x));
+  const bool fills_vectors = channels.length >= kLeastDeepChannels && channels.length % 8 == 0;
+  is_deep = !channels_first && (fills_vectors || channels.length > kMostTileChannels);
+  const int64_t most_channels = is_deep ? kMostDeepChannels : kMostTileChannels;
+  channel_cut = {channels.length, rule.moves ? INT64_MAX : most_channels};
   column_cut = {own.result_cells(x),
                 sums ? kMostSummedCells / kLeastTileRows / channel_cut.size : kMostTileColumns};
   row_cut = {};

@@ -28,7 +28,9 @@ struct ResizeTiles : ResizeLayout {
 
   // A tile's number counts, from the fastest: channels, depths, planes, columns, rows and results.
   Cut channel_cut, column_cut, row_cut;
-  int64_t sheets = 1;  // the depths' and the planes' cells
+  int64_t sheets = 1;   // the depths' and the planes' cells
+  bool channels_first;  // in the result
+  bool is_deep;         // whether vectors run along the channels
   bool in_double;
   bool has_even_values;
 

@@ -11,6 +11,11 @@ constexpr int64_t kMostTileColumns = 4096;
 constexpr int64_t kMostTileRows = 1024;
 constexpr int64_t kMostTileChannels = 64;
 
+// A pixel of more channels is deep, and so is one of these many if they fill whole vectors. A tile
+// then takes more of them.
+constexpr int64_t kLeastDeepChannels = 24;
+constexpr int64_t kMostDeepChannels = 512;
+
 // Rows are cut into bands, down to this height, until there are so many tiles for the threads.
 constexpr int64_t kLeastTileRows = 32;
 constexpr int64_t kEnoughTiles = 64;

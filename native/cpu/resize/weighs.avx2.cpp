@@ -3,9 +3,12 @@
 // A band is as many rows of the result as a vector has cells. Each row first sums the input's rows
 // that it is made of. The band is then transposed, so that a vector holds one cell of every row,
 // and the sums along the row need no shuffle, whatever the filter, the ratio and the channels.
+//
+// A deep pixel fills vectors by itself. Then a band is one row, and nothing is transposed.
 
 #include <algorithm>
-#include <cstdlib>
+#include <cmath>
+#include <cstring>
 
 #include "cpu/resize/numbers.h"
 #include "cpu/resize/tiles.h"
@@ -112,8 +115,7 @@ class Weigher {
       : tiles_(tiles),
         call_(call),
         divides_terms_(call.gradient && call.normalises && !tiles.has_even_values),
-        channels_first_(std::abs(call.result_stride(tiles.channels)) >
-                        std::abs(call.result_stride(tiles.x))) {
+        channels_first_(tiles.channels_first) {
     visit_real(call.input_dtype(), [&](auto tag) {
       if (call.input_dtype().swapped || divides_terms_) return;
       sum_rows_ = sum_rows<Real, typename decltype(tag)::type>;
@@ -158,14 +160,17 @@ class Weigher {
   static constexpr int kBandRows = kVectorCells<Real>;
   static constexpr int kLaneCells = 16 / sizeof(Real);
   static constexpr int64_t kPitch = kPieceCells + kBandRows;
-  static_assert(kPieceCells >= kMostTileChannels);
+  static_assert(kPieceCells >= std::max(kMostTileChannels, kMostDeepChannels / kBandRows));
 
+  // For one of a pixel's vectors.
   struct Values {
-    Real constant, mean, scale;
+    Vector<Real> constant{}, mean{}, scale{};
   };
 
   void aim_at(const ResizeTile& tile) {
     channels_ = tile.channels;
+    vectors_ =
+        tiles_.is_deep ? divide_up(channels_.count(), int64_t{kBandRows}) : channels_.count();
     result_ = call_.result_at(tile.result) + channels_.first * call_.result_stride(tiles_.channels);
     tile.for_outer_axes(tiles_, [&](const CropAxis& axis, int64_t cell) {
       result_ += cell * call_.result_stride(axis);
@@ -221,13 +226,17 @@ class Weigher {
     finishes_vectors_ = !finishes_each_ && !divides_terms_ &&
                         (call_.normalises || has_outside_ || call_.greatest < HUGE_VAL);
     if (!finishes_vectors_) return;
+    values_.resize(vectors_);
     for (int64_t channel = 0; channel < channels_.count(); ++channel) {
       CropPlace own = place_;
       own.move(tiles_.channels, channel);
       const double constant = has_outside_ ? read_real(own.constant, call_.constant.dtype) : 0;
       finishes_each_ |= call_.window_dtype.is_integer() && std::abs(constant) >= 0x1p53;
-      values_[channel] = {Real(constant), call_.mean.real<Real>(own.mean),
-                          1 / call_.std.real<Real>(own.std)};
+      const Real mean = call_.mean.real<Real>(own.mean), scale = 1 / call_.std.real<Real>(own.std);
+      Values& to = values_[tiles_.is_deep ? channel / kBandRows : channel];
+      for (int k = tiles_.is_deep ? channel % kBandRows : 0; k < kBandRows; ++k) {
+        to.constant[k] = constant, to.mean[k] = mean, to.scale[k] = scale;
+      }
     }
     finishes_vectors_ = !finishes_each_;
   }
@@ -235,21 +244,21 @@ class Weigher {
   // Calls take(row, columns, cells) for each piece of each row.
   template <class Take>
   void weigh(Take take) {
-    for (int64_t row = y_.cells.first; row < y_.cells.end; row += kBandRows) {
-      band_ = {row, lesser(row + kBandRows, y_.cells.end)};
+    const int64_t most = kPieceCells / vectors_;
+    for (int64_t row = y_.cells.first; row < y_.cells.end; row = band_.end) {
+      band_ = {row, lesser(row + (tiles_.is_deep ? 1 : kBandRows), y_.cells.end)};
       list_terms();
       for (int64_t column = x_.cells.first; column < x_.cells.end;) {
         Run read;
-        const Run columns = piece_from(column, read);
-        const int64_t most = kPieceCells / channels_.count();
+        const Run columns = piece_from(column, most, read);
         for (int64_t first = read.first; first == read.first || first < read.end; first += most) {
           const Run part{first, lesser(first + most, read.end)};
           sum_band(part);
           sum_columns(columns, part, first == read.first);
         }
         if (finishes_vectors_) finish(columns);
-        transpose_back(columns.count() * channels_.count());
-        for (int k = 0; k < band_.count(); ++k) take(row + k, columns, rows_ + k * kPitch);
+        const Real* const rows = tiles_.is_deep ? close_up(columns) : transpose_back(columns);
+        for (int k = 0; k < band_.count(); ++k) take(row + k, columns, rows + k * kPitch);
         column = columns.end;
       }
     }
@@ -266,9 +275,8 @@ class Weigher {
     }
   }
 
-  // As many columns as fit the buffers with all that they `read`, and at least one.
-  Run piece_from(int64_t first, Run& read) const {
-    const int64_t most = kPieceCells / channels_.count();
+  // Up to `most` columns that `read` no more than that, but at least one.
+  Run piece_from(int64_t first, int64_t most, Run& read) const {
     const int64_t last = lesser(first + most, x_.cells.end);
     read = x_[first];
     int64_t end = first + 1;
@@ -283,15 +291,18 @@ class Weigher {
     return {first, end};
   }
 
-  // Leaves in `read_` a vector of the band's rows for each channel of some columns of the input.
+  // Leaves in `read_` the vectors of some columns of the input.
   void sum_band(Run columns) {
     const int64_t depth = channels_.count(), count = columns.count() * depth;
-    const bool is_one_run = depth == 1 || (x_.stride == depth * channel_stride_ && sum_rows_);
+    const int64_t pitch = tiles_.is_deep ? vectors_ * kBandRows : depth;
+    const bool is_one_run =
+        depth == 1 || (x_.stride == depth * channel_stride_ && pitch == depth && sum_rows_);
+    Real* const rows = tiles_.is_deep ? reinterpret_cast<Real*>(read_) : rows_;
     for (int k = 0; k < band_.count(); ++k) {
       const Terms<Real> terms{terms_.data() + term_ends_[k], terms_.data() + term_ends_[k + 1]};
       const int64_t runs = is_one_run ? 1 : columns.count();
       for (int64_t run = 0; run < runs; ++run) {
-        Real* const sums = rows_ + k * kPitch + run * depth;
+        Real* const sums = rows + k * kPitch + run * pitch;
         const int64_t offset = (columns.first + run) * x_.stride;
         const int64_t stride = depth == 1 ? x_.stride : channel_stride_;
         if (sum_rows_) {
@@ -301,6 +312,10 @@ class Weigher {
         }
       }
     }
+    if (!tiles_.is_deep) transpose(count);
+  }
+
+  void transpose(int64_t count) {
     for (int64_t cell = 0; cell < count; cell += kLaneCells) {
       Lanes block[kLaneCells];
       for (int k = 0; k < kLaneCells; ++k) {
@@ -328,7 +343,7 @@ class Weigher {
 
   template <int kChannels>
   PYOPS_INLINE void sum_columns_of(Run columns, Run read, bool is_first, int64_t channel) {
-    const int64_t depth = channels_.count();
+    const int64_t depth = vectors_;
     const int64_t channel_step = channels_first_ ? columns.count() : 1;
     const int64_t column_step = channels_first_ ? 1 : depth;
     const Real* const weights = x_.weights.data();
@@ -351,8 +366,9 @@ class Weigher {
   // Adds to `written_` the taps that lie in the columns that were `read`.
   __attribute__((noinline)) void sum_columns(Run columns, Run read, bool is_first) {
     int64_t channel = 0;
-    const auto left = [&] { return channels_.count() - channel; };
+    const auto left = [&] { return vectors_ - channel; };
     for (; left() >= 8; channel += 8) sum_columns_of<8>(columns, read, is_first, channel);
+    for (; left() >= 4; channel += 4) sum_columns_of<4>(columns, read, is_first, channel);
     for (; left() >= 3; channel += 3) sum_columns_of<3>(columns, read, is_first, channel);
     for (; left() >= 1; channel += 1) sum_columns_of<1>(columns, read, is_first, channel);
   }
@@ -360,27 +376,37 @@ class Weigher {
   // Keeps integers in their range, fills what is outside, and normalises.
   void finish(Run columns) {
     Vector<Real> outside{};
-    for (int k = 0; k < band_.count(); ++k)
-      outside[k] = is_outside_ || y_[band_.first + k].is_outside;
+    for (int k = 0; k < kBandRows; ++k) {
+      outside[k] = is_outside_ || y_[lesser(band_.first + k, band_.end - 1)].is_outside;
+    }
     const Vector<Real> zero{}, least = zero + Real(call_.least),
                                greatest = zero + Real(call_.greatest);
-    const int64_t column_step = channels_first_ ? 1 : channels_.count();
+    const int64_t column_step = channels_first_ ? 1 : vectors_;
     const bool has_outside = has_outside_;
-    for (int64_t channel = 0; channel < channels_.count(); ++channel) {
-      const Values own = values_[channel];
-      const Vector<Real> constant = own.constant - zero;
+    for (int64_t channel = 0; channel < vectors_; ++channel) {
+      const auto [constant, mean, scale] = values_[channel];
       Vector<Real>* cell = written_ + channel * (channels_first_ ? columns.count() : 1);
       for (int64_t column = columns.first; column < columns.end; ++column, cell += column_step) {
         Vector<Real> sum = *cell < least ? least : *cell;
         sum = sum > greatest ? greatest : sum;
         if (has_outside) sum = x_[column].is_outside ? constant : outside != 0 ? constant : sum;
-        *cell = (sum - own.mean) * own.scale;
+        *cell = (sum - mean) * scale;
       }
     }
   }
 
-  void transpose_back(int64_t count) {
-    for (int64_t cell = 0; cell < count; cell += kLaneCells) {
+  // Returns a row of deep pixels, without the spare cells of each one's last vector.
+  const Real* close_up(Run columns) {
+    const int64_t depth = channels_.count();
+    if (depth % kBandRows == 0) return reinterpret_cast<const Real*>(written_);
+    for (int64_t k = 0; k < columns.count(); ++k) {
+      std::memcpy(rows_ + k * depth, written_ + k * vectors_, vectors_ * kVectorBytes);
+    }
+    return rows_;
+  }
+
+  const Real* transpose_back(Run columns) {
+    for (int64_t cell = 0, count = columns.count() * vectors_; cell < count; cell += kLaneCells) {
       Lanes block[kLaneCells];
       for (int k = 0; k < kLaneCells; ++k) block[k] = Lanes(written_[cell + k]);
       transpose_words(block);
@@ -390,6 +416,7 @@ class Weigher {
                     reinterpret_cast<char*>(first + (kBandRows - kLaneCells) * kPitch), block[k]);
       }
     }
+    return rows_;
   }
 
   // `cells` are in the order of the result.
@@ -427,6 +454,7 @@ class Weigher {
 
   // Of the tile and the window.
   Run channels_{};
+  int64_t vectors_ = 0;  // of a pixel
   char* result_ = nullptr;
   CropPlace place_{call_, 0};
   int64_t channel_stride_ = 0;
@@ -434,7 +462,7 @@ class Weigher {
   std::vector<Term<Real>> layers_;  // the depths' taps
   bool is_outside_ = false, has_outside_ = false;
   bool finishes_vectors_ = false, finishes_each_ = false;
-  Values values_[kMostTileChannels];
+  std::vector<Values> values_;
   std::vector<Real> sums_;
 
   // Of the band.
