@@ -35,6 +35,9 @@ _LEAST_CELLS = {
 # On a GPU a thread of torch's resizes a pixel of every plane, which is slow even for small ones.
 _MANY_PLANES = 4096
 
+# On a CPU torch's simplest resizes are ahead until their arrays leave the cache.
+_CACHED_CELLS = 8 << 20
+
 _FLOATS = torch.float32, torch.float64, torch.float16, torch.bfloat16
 _WIDTHS = frozenset([int, torch.SymInt])
 
@@ -61,6 +64,13 @@ def _takes(name: str, mode: str, work: str, input: Tensor, cells: int | None) ->
     return _note(name, mode, True, "it is large")
 
 
+def _is_simple(input: Tensor, shrinks: bool) -> bool:
+    """With two taps to an axis, these are signals, planes that shrink, and many channels last."""
+    if input.dim() != 4:
+        return input.dim() == 3
+    return shrinks or (input.stride(1) == 1 and input.shape[1] >= 16)
+
+
 def interpolate(
     input: Tensor,
     size: int | Sequence[int] | None = None,
@@ -78,7 +88,11 @@ def interpolate(
         cells = planes * math.prod(cast(Sequence[int], options[0]))
         if type(cells) is int:
             is_slow = work == "weighted" and input.is_cuda and planes >= _MANY_PLANES
+            shrinks = cells < input.numel()
             cells = max(cells, input.numel(), _LEAST_CELLS[work][0] * is_slow)
+            may_be_simple = input.is_cpu and mode != "bicubic" and not antialias
+            if may_be_simple and cells < _CACHED_CELLS and _is_simple(input, shrinks):
+                cells = 0
     if _takes("interpolate", mode, work, input, cells) and options is not None:
         return _interpolate.run(input, options)
     return by_torch("interpolate", input, *arguments)

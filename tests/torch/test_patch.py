@@ -67,6 +67,24 @@ def test_it_takes_large_calls_and_says_so(place, caplog):
     ]
 
 
+@pytest.mark.parametrize(
+    ("x", "size", "options", "is_taken"),
+    [
+        (torch.ones(2, 64, 32, 32), 64, {"mode": "bilinear"}, True),
+        (torch.ones(2, 64, 32, 32), 16, {"mode": "bilinear"}, False),
+        (torch.ones(2, 64, 32, 32), 16, {"mode": "bilinear", "antialias": True}, True),
+        (torch.ones(2, 32, 32, 64).permute(0, 3, 1, 2), 64, {"mode": "nearest"}, False),
+        (torch.ones(2, 32, 32, 64).permute(0, 3, 1, 2), 64, {"mode": "bicubic"}, True),
+        (torch.ones(2, 32, 32, 64).permute(0, 3, 1, 2), 256, {"mode": "bilinear"}, True),
+        (torch.ones(2, 1, 16000), 48000, {"mode": "linear"}, False),
+    ],
+)
+def test_on_a_cpu_torch_keeps_the_simple_resizes_that_fit_the_cache(x, size, options, is_taken):
+    with pyops.torch.patch():
+        names = operators_in(lambda: functional.interpolate(x, size, **options))
+    assert ("pyops::interpolate" in names) == is_taken
+
+
 @pytest.mark.cuda
 @pytest.mark.filterwarnings("ignore")
 def test_the_compilers_cache_keeps_patched_graphs_apart():
