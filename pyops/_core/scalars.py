@@ -45,7 +45,7 @@ def _rounded_to_odd(value: Any, digits: int, least_exponent: int) -> object:
         return value
     if value == 0 or value != value or value in (math.inf, -math.inf):
         return float(value)
-    top, bottom = value.as_integer_ratio()
+    top, bottom = map(int, value.as_integer_ratio())  # a tracer's may be symbols
     exponent = max(abs(top).bit_length() - bottom.bit_length() - digits + 1, least_exponent)
     kept, lost = divmod(abs(top) << max(-exponent, 0), bottom << max(exponent, 0))
     return math.ldexp(kept | bool(lost), exponent) * (-1 if top < 0 else 1)

@@ -1,5 +1,6 @@
 """Arrays without memory, and the checks that operators make of them."""
 
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, cast
 
@@ -102,12 +103,18 @@ def broadcasts_to(shape: Shape, full: Shape) -> bool:
     )
 
 
+def _assumes_maxima() -> bool:
+    """torch 2.7 picks one of two symbols by the example, and an exported program never checks."""
+    return bool(sys.modules["torch"].__version__ < "2.8")
+
+
 def largest(first: int, *others: int) -> int:
     """``max``, but of symbolic extents it is symbolic, and assumes nothing about them."""
     for other in others:
         if isinstance(first, int) and isinstance(other, int):
             first = max(first, other)
-        elif hasattr(first, "ndim") or hasattr(other, "ndim"):  # torch.jit.trace's are tensors
+        elif hasattr(first, "ndim") or hasattr(other, "ndim") or _assumes_maxima():
+            # torch.jit.trace's extents are tensors.
             first = (first + other + abs(first - other)) // 2
         else:
             symbol, rest = (other, first) if isinstance(first, int) else (first, other)

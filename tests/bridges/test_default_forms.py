@@ -10,7 +10,7 @@ from tests.bridges.test_torch_export import run_onnx
 from tests.bridges.test_torch_tracing import Calling
 from tests.cases import CALLS, calls_of
 from tests.cases.defaults import FROM_DATA, FROM_SHAPES
-from tests.support.arrays import Arrays, random_arrays
+from tests.support.arrays import Arrays, Traced, random_arrays
 
 torch = pytest.importorskip("torch")
 from torch.autograd import forward_ad  # noqa: E402
@@ -30,6 +30,17 @@ GROUPS = {"default": FROM_SHAPES, "from data": FROM_DATA, "with options": WITH_O
 
 each_group = pytest.mark.parametrize("group", GROUPS)
 
+IS_OLDEST = torch.__version__ < "2.8"
+
+
+@pytest.fixture
+def sizes_from_data():
+    """Later versions capture them by themselves, where the graph has to be whole."""
+    names = "capture_scalar_outputs", "capture_dynamic_output_shape_ops"
+    with torch._dynamo.config.patch(dict.fromkeys(names if IS_OLDEST else (), True)):
+        yield
+
+
 SHAPES = (3, 7), (3, 7), (5, 12), (4, 5)
 
 
@@ -42,7 +53,7 @@ def inputs(place="cpu", dtype="f4"):
 
 
 def module_of(calls):
-    return Calling(lambda *tensors: tuple([f(Arrays(*tensors)) for f in calls.values()])).eval()
+    return Calling(lambda *tensors: tuple([f(Traced(*tensors)) for f in calls.values()])).eval()
 
 
 def assert_all_close(calls, actual, expected):
@@ -70,12 +81,14 @@ def test_every_function_has_a_default_form():
 @each_group
 @pytest.mark.parametrize("strict", [False, True])
 def test_export_with_dynamic_shapes(group, strict):
-    module, (example, *others) = module_of(GROUPS[group]), inputs()
+    # torch 2.7 fails in solving for the half of a maximum.
+    calls = {k: call for k, call in GROUPS[group].items() if not (IS_OLDEST and "centre" in k)}
+    module, (example, *others) = module_of(calls), inputs()
     shapes = dynamic_shapes(example)
     program = torch.export.export(module, (*example,), dynamic_shapes=shapes, strict=strict)
     assert not [node for node in program.graph.nodes if "pyops" in str(node.target)]
     for other in others:
-        assert_all_close(GROUPS[group], program.module()(*other), module(*other))
+        assert_all_close(calls, program.module()(*other), module(*other))
 
 
 @each_group
@@ -99,7 +112,7 @@ def with_gradients(module, arrays):
 
 @each_group
 @pytest.mark.parametrize("dynamic", [None, True])
-def test_compiled_whole(group, dynamic, place):
+def test_compiled_whole(group, dynamic, place, sizes_from_data):
     torch.compiler.reset()
     module = module_of(GROUPS[group])
     compiled = torch.compile(module, fullgraph=True, dynamic=dynamic, backend="aot_eager")
@@ -127,6 +140,7 @@ def test_compiled_into_cuda_graphs(group):
 
 
 @pytest.mark.parametrize("way", ["export", "compile"])
+@pytest.mark.skipif(IS_OLDEST, reason="torch 2.7 asks whether such a count is 1")
 def test_operators_take_rows_whose_count_follows_from_data(way):
     calls = {
         name: call for name, call in STATIC.items() if "list" not in name and "batch" not in name

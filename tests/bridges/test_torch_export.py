@@ -8,7 +8,7 @@ import pytest
 from tests import cases
 from tests.bridges.test_agreement import all_at_once, chosen_samples, facts
 from tests.bridges.test_torch_tracing import Calling
-from tests.support.arrays import Arrays, random_arrays
+from tests.support.arrays import Arrays, Traced, random_arrays
 
 torch = pytest.importorskip("torch")
 
@@ -46,7 +46,7 @@ def test_each_sample_in_standard_operators(case, place):
 def every_call():
     """One module of all the calls that have a gradient, and two sets of inputs."""
     calls = [cases.CALLS[name] for name in cases.calls_of(lambda case: case.differentiable)]
-    module = Calling(lambda *tensors: tuple(call(Arrays(*tensors)) for call in calls)).eval()
+    module = Calling(lambda *tensors: tuple([call(Traced(*tensors)) for call in calls])).eval()
     return module, *(tuple(random_arrays((3, 7), seed=k).map(torch.as_tensor)) for k in (0, 1))
 
 

@@ -27,6 +27,14 @@ class Arrays(NamedTuple):
         return tuple(self.x.shape)
 
 
+class Traced:
+    """Arrays of tensors, for a tracer. That of torch 2.7 follows no property of a tuple."""
+
+    def __init__(self, *tensors):
+        self.x, self.y, self.mask, self.index, self.lengths, self.starts = tensors
+        self.shape = tuple(self.x.shape)
+
+
 def random_arrays(shape, dtype="f4", seed=0, index_dtype="i8"):
     """The floats are small integers, so that their sums are exact in any order."""
     rng = np.random.default_rng(seed)
