@@ -68,7 +68,7 @@ def _is_simple(input: Tensor, shrinks: bool) -> bool:
     """With two taps to an axis, these are signals, planes that shrink, and many channels last."""
     if input.dim() != 4:
         return input.dim() == 3
-    return shrinks or (input.stride(1) == 1 and input.shape[1] >= 16)
+    return shrinks or bool(input.stride(1) == 1 and input.shape[1] >= 16)
 
 
 def interpolate(

@@ -141,7 +141,7 @@ def test_partial_sums_are_refused_and_reduced_axes_kept():
         reduced = jax.device_put(np.float32([-1, 2]), P(reduced={"rows"}))
         assert jax.typeof(pyops.abs(reduced)) == jax.typeof(jnp.abs(reduced))
         gradient = jax.grad(lambda x: pyops.pad(x, 1, "edge").sum())
-        expected = jax.grad(lambda x: (x + x).sum())(reduced)
+        expected = jax.grad(jnp.sum)(reduced)
         assert jax.typeof(gradient(reduced)) == jax.typeof(expected)
         assert jax.sharding.reshard(gradient(reduced), P()).tolist() == [2, 2]
 

@@ -13,7 +13,8 @@ def reference(x, shift, axis=None):
         return result.view(x.dtype)
     inner = None if axis is None else np.atleast_1d(axis) % x.ndim - 1
     for k, own in enumerate(np.broadcast_to(shift, (len(x), np.shape(shift)[1]))):
-        result[k] = np.roll(result[k], own.tolist(), inner)
+        shifts = [n % max(result[k].size, 1) for n in own.tolist()]  # NumPy 2.0 rounds huge ones
+        result[k] = np.roll(result[k], shifts, inner)
     return result.view(x.dtype)
 
 

@@ -34,7 +34,7 @@ def as_tensor(
     """
     if isinstance(value, torch.Tensor):
         return value
-    if kind_of(value) is not None and not isinstance(value, np.ndarray):
+    if kind_of(value) is not None and not isinstance(value, (np.ndarray, np.generic)):
         has_dlpack = hasattr(value, "__dlpack__")
         return (torch.from_dlpack(value) if has_dlpack else torch.as_tensor(value)).clone()
     own = np.asarray(value).dtype
