@@ -67,7 +67,7 @@ def _takes(name: str, mode: str, work: str, input: Tensor, cells: int | None) ->
 def _is_simple(input: Tensor, shrinks: bool) -> bool:
     """With two taps to an axis, these are signals, planes that shrink, and many channels last."""
     if input.dim() != 4:
-        return input.dim() == 3
+        return len(input.shape) == 3
     return shrinks or bool(input.stride(1) == 1 and input.shape[1] >= 16)
 
 
