@@ -136,6 +136,10 @@ def test_each_of_many_bands_has_its_own_values(device, bands, dtype, permute):
     check(device, x, 7, "cubic", axes=(1, 2), permute=permute, **values, **windows)
 
 
+def test_a_last_tile_of_one_channel(device):
+    check(device, random_numbers((3, 512 * 512 + 1), "f4"), 5, "linear", axes=(0,))
+
+
 def test_a_list_of_unequal_images(device):
     x = [random_bits((h, w, 3), "u1") for h, w in [(40, 64), (1, 1), (33, 2001), (700, 9), (5, 7)]]
     for method in METHODS:

@@ -296,7 +296,7 @@ class Weigher {
     const int64_t depth = channels_.count(), count = columns.count() * depth;
     const int64_t pitch = tiles_.is_deep ? vectors_ * kBandRows : depth;
     const bool is_one_run =
-        depth == 1 || (x_.stride == depth * channel_stride_ && pitch == depth && sum_rows_);
+        pitch == depth && (depth == 1 || (x_.stride == depth * channel_stride_ && sum_rows_));
     Real* const rows = tiles_.is_deep ? reinterpret_cast<Real*>(read_) : rows_;
     for (int k = 0; k < band_.count(); ++k) {
       const Terms<Real> terms{terms_.data() + term_ends_[k], terms_.data() + term_ends_[k + 1]};
