@@ -132,10 +132,11 @@ def test_errors_with_torch(case, way, place):
         eager = error_of(lambda: function(*tensors))  # noqa: B023
         assert isinstance(eager, kind), sample
         other = error_of(lambda: way(function, tensors))  # noqa: B023
-        is_quoted = repr(eager).replace("\\", "") in str(other).replace("\\", "")
-        if not (way is compiled and is_quoted):  # as torch 2.14 has it
-            chain = list(causes(other))[: None if way is compiled else 1]
-            assert (type(eager), str(eager)) in chain
+        chain = list(causes(other))[: None if way is compiled else 1]
+        only_quotes = way is compiled and torch.__version__ >= "2.14"
+        assert (type(eager), str(eager)) in chain or (
+            only_quotes and repr(eager).replace("\\", "") in str(other).replace("\\", "")
+        )
 
 
 def _refuse(chunk):
