@@ -107,8 +107,9 @@ def _geometry(
     factors = None if size is not None else _for_each_axis(scale_factor, len(source), numbers.Real)
     if factors is None or not all(0 < factor < 2**31 for factor in factors):
         return None
-    pairs = zip(source, map(float, factors), strict=True)
-    shape = [n * int(f) if f.is_integer() else torch.sym_int(n * f) for n, f in pairs]
+    # Where it recomputes the factor, torch multiplies in the factor's own type, such as float32.
+    pairs = zip(source, factors if recomputes else map(float, factors), strict=True)
+    shape = [n * int(f) if float(f).is_integer() else torch.sym_int(n * f) for n, f in pairs]
     return shape, () if recomputes else [1 / float(factor) for factor in factors]
 
 

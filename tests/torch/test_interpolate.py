@@ -2,6 +2,7 @@
 
 import itertools
 
+import numpy as np
 import pytest
 
 torch = pytest.importorskip("torch")
@@ -74,6 +75,19 @@ def test_nearest_picks_torchs_very_cell(place, mode, dtype):
             f(x, (2, length), mode=mode) for f in (pyops.torch.interpolate, functional.interpolate)
         ]
         assert torch.equal(*found), (cells, length)
+
+
+@pytest.mark.parametrize("recomputes", [False, True])
+def test_a_factor_in_single_precision(place, recomputes):
+    x, factor = torch.randn(1, 2, 10, 20, device=place), np.float32(1.3)
+    assert_alike(x, scale_factor=factor, mode="bilinear", recompute_scale_factor=recomputes)
+
+
+def test_antialiasing_of_one_column(place):
+    """On a CPU torch gives the first cell five times."""
+    x = torch.tensor([0.0, 4, 8], device=place).view(1, 1, 3, 1)
+    found = pyops.torch.interpolate(x, (5, 1), mode="bilinear", antialias=True)
+    assert found.flatten().tolist() == pytest.approx([0, 1.6, 4, 6.4, 8])
 
 
 def test_strides_that_say_little(place):
