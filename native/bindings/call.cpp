@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "core/portable.h"
+#include "cpu/runtime/openmp.h"
 #include "cuda/runtime/temporary.h"
 #include "ops/record.h"
 #include "ops/uploaded.h"
@@ -21,7 +22,10 @@ struct Head {
   int32_t has_values;
   // If not 0, each array is the address of an object that holds its pointer at this offset.
   int32_t pointer_offset;
-  void* stream;
+  union {
+    void* stream;
+    intptr_t openmp_threads;  // on the CPU
+  };
 };
 
 class PackedCall {
@@ -51,6 +55,7 @@ class PackedCall {
       std::copy_backward(arrays_ + results_, end, end + count);
       std::memcpy(arrays_ + results_, list_->pointers, count * sizeof(void*));
     }
+    const cpu::OpenMPTeam team(context().on_cpu() ? head_.openmp_threads : 0);
     head_.plan->run(arrays_, values_, context());
   }
 
@@ -86,7 +91,7 @@ class PackedCall {
   static constexpr int kFewArrays = 16;
   static constexpr int64_t kAlignment = 16;
 
-  Context context() const { return {head_.device, head_.stream}; }
+  Context context() const { return {head_.device, head_.device < 0 ? nullptr : head_.stream}; }
 
   Head head_;
   void* few_[kFewArrays];

@@ -54,6 +54,9 @@ class Kind(Generic[ArrayT]):
     #: Its bridge converts an array on a device to another dtype, and lets no value change.
     converts_exactly = False
 
+    #: Returns the count of the library's OpenMP threads, which then run our calls on the CPU too.
+    openmp_threads: Callable[[], int] | None = None
+
     #: Returns the shape, the strides, and all else that `describe` depends on but the pointer. Only
     #: calls on kinds with a signature are cached.
     signature: Callable[[ArrayT], tuple[Hashable, ...]] | None = None

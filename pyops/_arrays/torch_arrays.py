@@ -143,6 +143,7 @@ class TorchArrays(Kind[torch.Tensor]):
         self.matcher = torch_state.matcher if internals.TensorGuards else None
         self.pointer = torch.Tensor.data_ptr
         self.mark_written = torch.autograd.graph.increment_version
+        self.openmp_threads = torch.get_num_threads
 
     def describe(self, array: torch.Tensor, name: str, stream: StreamRef | None) -> Memory:
         if torch_state.needs_gradient(array):
@@ -209,8 +210,6 @@ class TorchArrays(Kind[torch.Tensor]):
             return element_type_of(torch.result_type(*map(_stand_in, operands)))
 
     def stream_getter(self, memory: Memory) -> Callable[[], int]:
-        if memory.device == CPU:
-            return int
         return partial(internals.current_stream_handle, memory.device)
 
     def on_host(self, array: torch.Tensor) -> HostArray:

@@ -266,10 +266,14 @@ def _source(
             add_pointer(k, f"v{k}" if is_fixed else given, way.memory.kind, not is_fixed)
 
     names["pack"] = call_packer(passing.pointer_count, *sizes)
-    names["chosen"] = call.stream  # its owner keeps the handle valid
-    names["stream"] = lead.kind.stream_getter(lead) if order is None else order.handle.__int__
-    stream = "0" if lead.device == CPU else "chosen[0]" if call.stream else "stream()"
-    arguments = [f"pack({', '.join(['head', stream, *pointers, *values])})"]
+    if lead.device == CPU:
+        names["threads"] = lead.kind.openmp_threads
+        runner = "threads()" if names["threads"] else "0"
+    else:
+        names["chosen"] = call.stream  # its owner keeps the handle valid
+        names["stream"] = lead.kind.stream_getter(lead) if order is None else order.handle.__int__
+        runner = "chosen[0]" if call.stream else "stream()"
+    arguments = [f"pack({', '.join(['head', runner, *pointers, *values])})"]
     if passing.has_rows:
         names["launch"] = function("pyops_private_call_with_list")
         arguments += "sizes", "plan", "operands[0].table"

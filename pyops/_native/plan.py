@@ -44,6 +44,9 @@ def call_head(
 
 @functools.lru_cache(CACHE_SIZE)
 def call_packer(array_count: int, *value_sizes: int) -> Callable[..., bytes]:
-    """Return ``pack(head, stream, *pointers, *values)``, which gives a packed call."""
+    """Return ``pack(head, stream, *pointers, *values)``, which gives a packed call.
+
+    On the CPU the count of the caller's OpenMP threads stands in the place of the stream.
+    """
     values = "".join(f"{size}s" for size in value_sizes)
     return struct.Struct(f"{_HEAD.size}sP{array_count}P{values}").pack

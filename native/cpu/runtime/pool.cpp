@@ -18,6 +18,7 @@
 
 #include "core/status.h"
 #include "cpu/runtime/cores.h"
+#include "cpu/runtime/openmp.h"
 
 namespace pyops::cpu {
 namespace {
@@ -99,16 +100,20 @@ class Pool {
     const std::unique_ptr<Pool, void (*)(Pool*)> turn(this,
                                                       [](Pool* pool) { pool->busy_ = false; });
     failed_ = false;
-    threads = start_threads(threads);
+    const int team = OpenMPTeam::size();
+    threads = team ? std::min(threads, team) : start_threads(threads);
     job_ = {function, body, count, tasks_each, threads * tasks_each};
     std::fegetenv(&float_mode_);
     threads_ = threads;
     unfinished_ = job_.tasks;
     for (int k = 0; k < threads; ++k) {
-      shares_[k]->unclaimed = tasks_each;
-      shares_[k]->sleeper.wake();
+      shares_[k].unclaimed = tasks_each;
+      if (!team) shares_[k].sleeper.wake();
     }
-    work(0);
+    const auto member = [this, threads](int index) {
+      if (index < threads) work(index);
+    };
+    team ? OpenMPTeam::run(member) : work(0);
     caller_.wait([&] { return unfinished_ == 0; });
     if (failed_) std::rethrow_exception(std::exchange(failure_, nullptr));
     return true;
@@ -134,11 +139,8 @@ class Pool {
 
   // Returns how many threads there are: fewer than wanted if the system refuses more.
   int start_threads(int wanted) {
-    for (; started_ < wanted; ++started_) {
-      shares_[started_] = std::make_unique<Share>();
-      if (started_ > 0 && !start_worker(started_)) return started_;
-    }
-    return wanted;
+    while (started_ < wanted && start_worker(started_)) ++started_;
+    return std::min(started_, wanted);
   }
 
   bool start_worker(int index) {
@@ -154,7 +156,7 @@ class Pool {
   }
 
   [[noreturn]] void serve(int index) {
-    Share& own = *shares_[index];
+    Share& own = shares_[index];
     for (;;) {
       own.sleeper.wait([&] { return own.unclaimed > 0; });
       work(index);
@@ -166,7 +168,7 @@ class Pool {
     const int threads = threads_;
     for (int k = 0; k < threads; ++k) {
       const int owner = (index + k) % threads;
-      std::atomic<int64_t>& unclaimed = shares_[owner]->unclaimed;
+      std::atomic<int64_t>& unclaimed = shares_[owner].unclaimed;
       for (int64_t left = unclaimed; left > 0;) {
         if (!unclaimed.compare_exchange_weak(left, left - 1)) continue;
         const int64_t task = (owner + 1) * job_.tasks_each - left;
@@ -185,8 +187,8 @@ class Pool {
   std::atomic<bool> busy_{false};  // not a mutex, since a job may ask again from inside
   std::atomic<bool> failed_{false};
   std::exception_ptr failure_;  // the first that a task of the job threw
-  std::unique_ptr<Share> shares_[kMaxThreads];
-  int started_ = 0;
+  Share shares_[kMaxThreads];
+  int started_ = 1;  // the caller counts
   Job job_{};
   std::fenv_t float_mode_;  // the caller's rounding, and whether it flushes subnormals
   std::atomic<int> threads_{0};
