@@ -3,7 +3,7 @@
 // How resize reads and writes numbers whose dtype is known only at run time.
 
 #include "common/resize/call.h"
-#include "cpu/crop/numbers.h"
+#include "cpu/runtime/casts.h"
 
 namespace pyops::cpu::PYOPS_ISA {
 
@@ -49,25 +49,37 @@ PYOPS_INLINE Vector<Real> read_vector(const char* cells) {
   return vector;
 }
 
-// Rounds once. Values for an integer dtype are within its range.
+// Some cells of the result, `stride` bytes apart.
+struct Step {
+  int64_t count, stride;
+};
+
+// Rounds once. Values for an integer dtype are within its range. The rows of `from` are `pitch`
+// cells apart.
 template <class Real>
-void write_run(char* to, int64_t stride, const Real* from, int64_t count, DType dtype) {
-  const bool is_dense = stride == dtype.size && reinterpret_cast<uintptr_t>(to) % dtype.size == 0;
-  if (dtype.swapped) {
-    for (int64_t k = 0; k < count; ++k) ResizeCall::write_rounded(to + k * stride, from[k], dtype);
-    return;
-  }
-  if (is_dense && dtype.is_float()) return write_reals(to, from, count, dtype);
+void write_runs(char* to, Step rows, Step run, const Real* from, int64_t pitch, DType dtype) {
+  const bool is_dense = run.stride == dtype.size && !dtype.swapped &&
+                        (reinterpret_cast<uintptr_t>(to) | rows.stride) % dtype.size == 0;
   visit_real(dtype, [&](auto tag) {
     using To = typename decltype(tag)::type;
-    if constexpr (std::is_integral_v<To> && sizeof(To) <= 2) {
-      if (is_dense) {
+    constexpr bool kIsShort = std::is_integral_v<To> && sizeof(To) <= 2;
+    constexpr bool kIsCast = std::is_floating_point_v<To> || (kIsHalf<To> && sizeof(Real) == 4);
+    const int64_t count = run.count;
+    for (int64_t row = 0; row < rows.count; ++row, to += rows.stride, from += pitch) {
+      if (is_dense && (kIsShort || kIsCast)) {
         To* const __restrict cells = reinterpret_cast<To*>(to);
-        for (int64_t k = 0; k < count; ++k) cells[k] = int32_t(std::rint(from[k]));
-        return;
+        if constexpr (kIsCast) move_cells(cells, from, count);
+        if constexpr (kIsShort) {
+          for (int64_t k = 0; k < count; ++k) cells[k] = int32_t(std::rint(from[k]));
+        }
+        continue;
+      }
+      for (int64_t k = 0; k < count; ++k) {
+        char* const cell = to + k * run.stride;
+        dtype.swapped ? ResizeCall::write_rounded(cell, from[k], dtype)
+                      : store(cell, ResizeCall::rounded<To>(from[k]));
       }
     }
-    for (int64_t k = 0; k < count; ++k) store(to + k * stride, ResizeCall::rounded<To>(from[k]));
   });
 }
 

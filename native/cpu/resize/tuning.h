@@ -27,6 +27,10 @@ constexpr int64_t kMostSummedCells = 64 << 10;
 // stay in the L1 cache.
 constexpr int64_t kPieceCells = 384;
 
+// Where the rows multiply by so much, the input's are first resized along the row, so many at once.
+constexpr double kLeastGrowth = 1.5;
+constexpr int64_t kResizedRows = 32;
+
 // Longer sums are made in double precision.
 constexpr int64_t kMostFloatTaps = 16 << 10;
 

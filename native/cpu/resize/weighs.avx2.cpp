@@ -4,6 +4,9 @@
 // that it is made of. The band is then transposed, so that a vector holds one cell of every row,
 // and the sums along the row need no shuffle, whatever the filter, the ratio and the channels.
 //
+// Where the rows multiply it is less work the other way round: bands of the input's rows are
+// resized along the row, and the result's rows sum those.
+//
 // A deep pixel fills vectors by itself. Then a band is one row, and nothing is transposed.
 
 #include <algorithm>
@@ -11,102 +14,14 @@
 #include <cstring>
 
 #include "cpu/resize/numbers.h"
+#include "cpu/resize/row_sums.h"
+#include "cpu/resize/table.h"
 #include "cpu/resize/tiles.h"
 #include "cpu/resize/tuning.h"
 #include "cpu/transpose/vectors.h"
 
 namespace pyops::cpu::PYOPS_ISA {
 namespace {
-
-// The taps of some neighbouring cells of one axis. It is kept while tiles have the same.
-template <class Real>
-struct Table {
-  struct Entry : Run {
-    int64_t weights;  // that of tap k is at this place + k
-    bool is_outside;
-  };
-
-  std::vector<Entry> entries;
-  std::vector<Real> weights;
-  Run cells{};
-  int64_t window = -1, read_cells = 0, stride = 0;
-  bool has_outside = false;
-
-  const Entry& operator[](int64_t cell) const { return entries[cell - cells.first]; }
-
-  void find(const ResizeCall& call, const CropAxis& axis, int64_t own_window, Run own_cells) {
-    if (!call.has_windows) own_window = 0;
-    if (window == own_window && cells.first == own_cells.first && cells.end == own_cells.end)
-      return;
-    window = own_window, cells = own_cells, has_outside = false;
-    const Stretch stretch = call.stretch(axis, window);
-    read_cells = stretch.read_cells(), stride = call.input_stride(axis, window);
-    entries.clear(), weights.clear();
-    for (int64_t cell = cells.first; cell < cells.end; ++cell) {
-      const Taps taps = stretch.taps_of(cell);
-      entries.push_back({taps, int64_t(weights.size()) - taps.first, taps.is_outside});
-      has_outside |= taps.is_outside;
-      for (int64_t tap = taps.first; tap < taps.end; ++tap) {
-        weights.push_back(stretch.weight(taps, cell, tap));
-      }
-    }
-  }
-};
-
-// One of the input's rows that a row of the result sums.
-template <class Real>
-struct Term {
-  const char* cells;
-  const char* std;
-  Real weight;
-};
-
-template <class Real>
-struct Terms {
-  const Term<Real>*first, *last;
-
-  const Term<Real>* begin() const { return first; }
-  const Term<Real>* end() const { return last; }
-};
-
-template <class Real, class From, int kVectors>
-PYOPS_INLINE void sum_vectors(Real* sums, Terms<Real> terms, int64_t offset) {
-  constexpr int kCells = kVectorCells<Real>;
-  Vector<Real> own[kVectors] = {};
-  for (const Term<Real>& term : terms) {
-    const char* const cells = term.cells + offset;
-#pragma GCC unroll 8
-    for (int k = 0; k < kVectors; ++k) {
-      own[k] += term.weight * read_vector<Real, From>(cells + k * kCells * sizeof(From));
-    }
-  }
-#pragma GCC unroll 8
-  for (int k = 0; k < kVectors; ++k) store(sums + k * kCells, own[k]);
-}
-
-// Sums `count` cells of each row, which are `stride` apart from `offset` on.
-template <class Real, class From>
-void sum_rows(Real* sums, Terms<Real> terms, int64_t offset, int64_t stride, int64_t count) {
-  constexpr int64_t kCells = kVectorCells<Real>, kSize = sizeof(From);
-  if (stride != kSize || count < kCells) {
-    for (int64_t k = 0; k < count; ++k, offset += stride) {
-      Real sum = 0;
-      for (const auto& term : terms)
-        sum += term.weight * read_cell<Real, From>(term.cells + offset);
-      sums[k] = sum;
-    }
-  } else if (count < 8 * kCells) {
-    for (int64_t k = 0; k < count; k += kCells) {
-      const int64_t at = lesser(k, count - kCells);
-      sum_vectors<Real, From, 1>(sums + at, terms, offset + at * kSize);
-    }
-  } else {
-    for (int64_t k = 0; k < count; k += 8 * kCells) {
-      const int64_t at = lesser(k, count - 8 * kCells);
-      sum_vectors<Real, From, 8>(sums + at, terms, offset + at * kSize);
-    }
-  }
-}
 
 template <class Real>
 class Weigher {
@@ -124,7 +39,9 @@ class Weigher {
 
   void write(const ResizeTile& tile) {
     if (!enter(tile, tile.result, tile.columns, tile.rows)) return;
-    weigh([&](int64_t row, Run columns, const Real* cells) { write_row(row, columns, cells); });
+    weigh([&](Run rows, Run columns, const Real* cells) {
+      write_rows(rows, columns, cells, kPitch);
+    });
   }
 
   // The tile is the sum over some windows, each of which reaches a part of it.
@@ -142,18 +59,18 @@ class Weigher {
       };
       if (!enter(tile, *windows, reached(tiles_.x, tile.columns), reached(tiles_.y, tile.rows)))
         continue;
-      weigh([&](int64_t row, Run columns, const Real* cells) {
-        Real* to = row_of(row) + (columns.first - tile.columns.first) * column_step;
+      weigh([&](Run rows, Run columns, const Real* cells) {
         const int64_t count = columns.count() * column_step;
-        for (int64_t run = 0; run < depth / column_step; ++run, to += width, cells += count) {
-          for (int64_t k = 0; k < count; ++k) to[k] += cells[k];
+        for (int64_t row = rows.first; row < rows.end; ++row, cells += kPitch) {
+          Real* to = row_of(row) + (columns.first - tile.columns.first) * column_step;
+          for (int64_t run = 0; run < depth / column_step; ++run, to += width) {
+            for (int64_t k = 0; k < count; ++k) to[k] += cells[run * count + k];
+          }
         }
       });
     }
     aim_at(tile);
-    for (int64_t row = tile.rows.first; row < tile.rows.end; ++row) {
-      write_row(row, tile.columns, row_of(row));
-    }
+    write_rows(tile.rows, tile.columns, sums_.data(), width * depth);
   }
 
  private:
@@ -161,6 +78,10 @@ class Weigher {
   static constexpr int kLaneCells = 16 / sizeof(Real);
   static constexpr int64_t kPitch = kPieceCells + kBandRows;
   static_assert(kPieceCells >= std::max(kMostTileChannels, kMostDeepChannels / kBandRows));
+
+  struct Band {
+    alignas(kVectorBytes) Real rows[kBandRows * kPitch];
+  };
 
   // For one of a pixel's vectors.
   struct Values {
@@ -189,7 +110,7 @@ class Weigher {
     tile.for_outer_axes(tiles_, [&](const CropAxis& axis, int64_t cell) {
       if (!call_.gradient || !axis.cropped()) place_.move(axis, cell);
       if (axis.cropped()) return add_depth(axis, window, cell);
-      for (Term<Real>& layer : layers_) {
+      for (Layer<Real>& layer : layers_) {
         layer.cells += cell * call_.input_stride(axis, window), layer.std += cell * axis.std_stride;
       }
     });
@@ -205,17 +126,14 @@ class Weigher {
     const Taps taps = stretch.taps_of(cell);
     const int64_t stride = call_.input_stride(axis, window);
     is_outside_ |= taps.is_outside;
-    terms_.clear();
+    former_layers_.swap(layers_);
+    layers_.clear();
     for (int64_t tap = taps.first; tap < taps.end; ++tap) {
-      add_terms(tap, stride, axis, stretch.weight(taps, cell, tap));
-    }
-    layers_.swap(terms_);
-  }
-
-  PYOPS_INLINE void add_terms(int64_t tap, int64_t stride, const CropAxis& axis, Real weight) {
-    const int64_t in_std = divides_terms_ ? tap * axis.std_stride : 0;
-    for (const Term<Real>& layer : layers_) {
-      terms_.push_back({layer.cells + tap * stride, layer.std + in_std, layer.weight * weight});
+      const Real weight = stretch.weight(taps, cell, tap);
+      const int64_t in_std = divides_terms_ ? tap * axis.std_stride : 0;
+      for (const Layer<Real>& layer : former_layers_) {
+        layers_.push_back({layer.cells + tap * stride, layer.std + in_std, layer.weight * weight});
+      }
     }
   }
 
@@ -241,65 +159,90 @@ class Weigher {
     finishes_vectors_ = !finishes_each_;
   }
 
-  // Calls take(row, columns, cells) for each piece of each row.
+  // Calls take(rows, columns, cells) for each piece of each band, whose rows are kPitch apart.
   template <class Take>
   void weigh(Take take) {
     const int64_t most = kPieceCells / vectors_;
-    for (int64_t row = y_.cells.first; row < y_.cells.end; row = band_.end) {
-      band_ = {row, lesser(row + (tiles_.is_deep ? 1 : kBandRows), y_.cells.end)};
-      list_terms();
-      for (int64_t column = x_.cells.first; column < x_.cells.end;) {
-        Run read;
-        const Run columns = piece_from(column, most, read);
-        for (int64_t first = read.first; first == read.first || first < read.end; first += most) {
-          const Run part{first, lesser(first + most, read.end)};
-          sum_band(part);
-          sum_columns(columns, part, first == read.first);
-        }
-        if (finishes_vectors_) finish(columns);
-        const Real* const rows = tiles_.is_deep ? close_up(columns) : transpose_back(columns);
-        for (int k = 0; k < band_.count(); ++k) take(row + k, columns, rows + k * kPitch);
-        column = columns.end;
+    const std::vector<Piece>& pieces = x_.pieces(most, most);
+    if (y_.grows && !tiles_.is_deep && !finishes_vectors_) return weigh_columns_first(pieces, take);
+    const auto terms_of = [&](int64_t row) {
+      return terms(y_[row], y_.weights.data() + (y_[row].weights + y_[row].first));
+    };
+    for_bands(y_.cells, [&](Run band) {
+      for (const Piece& piece : pieces) {
+        const Run columns = piece.cells;
+        weigh_band(band, piece, terms_of);
+        if (finishes_vectors_) finish(band, columns);
+        take(band, columns, tiles_.is_deep ? close_up(columns) : transpose_back(columns, rows_));
+      }
+    });
+  }
+
+  template <class Take>
+  void weigh_columns_first(const std::vector<Piece>& pieces, Take take) {
+    const Real one = 1;
+    const auto alone = [&](int64_t row) { return terms({row, row + 1}, &one); };
+    for (const auto& [rows, read] : y_.pieces(kMostTileRows, kResizedRows)) {
+      const int64_t top = read.first;
+      resized_.resize(
+          std::max<size_t>(resized_.size(), divide_up(read.count(), int64_t{kBandRows})));
+      const Layer<Real> resized{reinterpret_cast<const char*>(resized_.data()), nullptr, 1};
+      for (const Piece& piece : pieces) {
+        for_bands(read, [&](Run band) {
+          weigh_band(band, piece, alone);
+          transpose_back(piece.cells, resized_[(band.first - top) / kBandRows].rows);
+        });
+        for_bands(rows, [&](Run band) {
+          for (int k = 0; k < band.count(); ++k) {
+            const auto& entry = y_[band.first + k];
+            const Terms<Real> own{&resized,
+                                  &resized + 1,
+                                  {entry.first - top, entry.end - top},
+                                  kPitch * sizeof(Real),
+                                  y_.weights.data() + (entry.weights + entry.first)};
+            sum_rows<Real, Real>(rows_ + k * kPitch, own, 0, sizeof(Real),
+                                 piece.cells.count() * vectors_);
+          }
+          take(band, piece.cells, rows_);
+        });
       }
     }
   }
 
-  void list_terms() {
-    terms_.clear();
-    for (int k = 0; k < band_.count(); ++k) {
-      const auto& entry = y_[band_.first + k];
-      for (int64_t tap = entry.first; tap < entry.end; ++tap) {
-        add_terms(tap, y_.stride, tiles_.y, y_.weights[entry.weights + tap]);
-      }
-      term_ends_[k + 1] = terms_.size();
+  template <class Visit>
+  PYOPS_INLINE void for_bands(Run rows, Visit visit) const {
+    const int64_t height = tiles_.is_deep ? 1 : kBandRows;
+    for (int64_t row = rows.first; row < rows.end; row += height) {
+      visit(Run{row, lesser(row + height, rows.end)});
     }
   }
 
-  // Up to `most` columns that `read` no more than that, but at least one.
-  Run piece_from(int64_t first, int64_t most, Run& read) const {
-    const int64_t last = lesser(first + most, x_.cells.end);
-    read = x_[first];
-    int64_t end = first + 1;
-    for (; end < last; ++end) {
-      const Run own = x_[end];
-      if (own.count() == 0) continue;
-      const Run both =
-          read.count() == 0 ? own : Run{lesser(read.first, own.first), std::max(read.end, own.end)};
-      if (both.count() > most) break;
-      read = both;
+  Terms<Real> terms(Run rows, const Real* weights) const {
+    return {layers_.data(), layers_.data() + layers_.size(), rows, y_.stride, weights};
+  }
+
+  // Leaves in `written_` the vectors of a piece.
+  template <class TermsOf>
+  void weigh_band(Run band, const Piece& piece, TermsOf terms_of) {
+    const int64_t most = kPieceCells / vectors_;
+    const Run read = piece.read;
+    for (int64_t first = read.first; first == read.first || first < read.end; first += most) {
+      const Run part{first, lesser(first + most, read.end)};
+      sum_band(band, part, terms_of);
+      sum_columns(piece.cells, part, first == read.first);
     }
-    return {first, end};
   }
 
   // Leaves in `read_` the vectors of some columns of the input.
-  void sum_band(Run columns) {
+  template <class TermsOf>
+  void sum_band(Run band, Run columns, TermsOf terms_of) {
     const int64_t depth = channels_.count(), count = columns.count() * depth;
     const int64_t pitch = tiles_.is_deep ? vectors_ * kBandRows : depth;
     const bool is_one_run =
         pitch == depth && (depth == 1 || (x_.stride == depth * channel_stride_ && sum_rows_));
     Real* const rows = tiles_.is_deep ? reinterpret_cast<Real*>(read_) : rows_;
-    for (int k = 0; k < band_.count(); ++k) {
-      const Terms<Real> terms{terms_.data() + term_ends_[k], terms_.data() + term_ends_[k + 1]};
+    for (int k = 0; k < band.count(); ++k) {
+      const Terms<Real> terms = terms_of(band.first + k);
       const int64_t runs = is_one_run ? 1 : columns.count();
       for (int64_t run = 0; run < runs; ++run) {
         Real* const sums = rows + k * kPitch + run * pitch;
@@ -328,16 +271,19 @@ class Weigher {
   }
 
   // For the other byte order, and for a gradient whose std differs from cell to cell.
-  void sum_any_rows(Real* sums, Terms<Real> terms, int64_t first_column, int64_t count) const {
+  void sum_any_rows(Real* sums, const Terms<Real>& terms, int64_t first_column,
+                    int64_t count) const {
     for (int64_t k = 0; k < count; ++k) {
       const int64_t column = first_column + k / channels_.count(), channel = k % channels_.count();
       const int64_t in_std = column * tiles_.x.std_stride + channel * tiles_.channels.std_stride;
       sums[k] = 0;
-      for (const Term<Real>& term : terms) {
-        const char* const cell = term.cells + column * x_.stride + channel * channel_stride_;
-        const Real std = divides_terms_ ? call_.std.real<Real>(term.std + in_std) : 1;
-        sums[k] += term.weight * (Real(read_real(cell, call_.input_dtype())) / std);
-      }
+      terms.for_each([&](const char* cells, Real weight, const Layer<Real>& layer, int64_t row) {
+        const char* const cell = cells + column * x_.stride + channel * channel_stride_;
+        const Real std = divides_terms_
+                             ? call_.std.real<Real>(layer.std + row * tiles_.y.std_stride + in_std)
+                             : 1;
+        sums[k] += weight * (Real(read_real(cell, call_.input_dtype())) / std);
+      });
     }
   }
 
@@ -374,10 +320,10 @@ class Weigher {
   }
 
   // Keeps integers in their range, fills what is outside, and normalises.
-  void finish(Run columns) {
+  void finish(Run band, Run columns) {
     Vector<Real> outside{};
     for (int k = 0; k < kBandRows; ++k) {
-      outside[k] = is_outside_ || y_[lesser(band_.first + k, band_.end - 1)].is_outside;
+      outside[k] = is_outside_ || y_[lesser(band.first + k, band.end - 1)].is_outside;
     }
     const Vector<Real> zero{}, least = zero + Real(call_.least),
                                greatest = zero + Real(call_.greatest);
@@ -405,33 +351,36 @@ class Weigher {
     return rows_;
   }
 
-  const Real* transpose_back(Run columns) {
+  const Real* transpose_back(Run columns, Real* rows) const {
     for (int64_t cell = 0, count = columns.count() * vectors_; cell < count; cell += kLaneCells) {
       Lanes block[kLaneCells];
       for (int k = 0; k < kLaneCells; ++k) block[k] = Lanes(written_[cell + k]);
       transpose_words(block);
       for (int k = 0; k < kLaneCells; ++k) {
-        Real* const first = rows_ + k * kPitch + cell;
+        Real* const first = rows + k * kPitch + cell;
         store_lanes(reinterpret_cast<char*>(first),
                     reinterpret_cast<char*>(first + (kBandRows - kLaneCells) * kPitch), block[k]);
       }
     }
-    return rows_;
+    return rows;
   }
 
-  // `cells` are in the order of the result.
-  void write_row(int64_t row, Run columns, const Real* cells) const {
-    if (finishes_each_) return finish_each(row, columns, cells);
-    struct Step {
-      int64_t count, stride;
-    } inner{channels_.count(), call_.result_stride(tiles_.channels)},
-        outer{columns.count(), call_.result_stride(tiles_.x)};
-    char* to = result_ + row * call_.result_stride(tiles_.y) + columns.first * outer.stride;
+  // Each row of `cells` is in the order of the result.
+  void write_rows(Run rows, Run columns, const Real* cells, int64_t pitch) const {
+    if (finishes_each_) {
+      for (int64_t k = 0; k < rows.count(); ++k)
+        finish_each(rows.first + k, columns, cells + k * pitch);
+      return;
+    }
+    const Step down{rows.count(), call_.result_stride(tiles_.y)};
+    Step inner{channels_.count(), call_.result_stride(tiles_.channels)};
+    Step outer{columns.count(), call_.result_stride(tiles_.x)};
+    char* const to = result_ + rows.first * down.stride + columns.first * outer.stride;
     if (channels_first_ || inner.count == 1) std::swap(inner, outer);
     if (outer.stride == inner.count * inner.stride) inner.count *= std::exchange(outer.count, 1);
     for (int64_t k = 0; k < outer.count; ++k) {
-      write_run(to + k * outer.stride, inner.stride, cells + k * inner.count, inner.count,
-                call_.result_dtype());
+      write_runs(to + k * outer.stride, down, inner, cells + k * inner.count, pitch,
+                 call_.result_dtype());
     }
   }
 
@@ -450,7 +399,7 @@ class Weigher {
   const ResizeCall& call_;
   const bool divides_terms_;   // by a std that differs from one to the next
   const bool channels_first_;  // in the result
-  void (*sum_rows_)(Real*, Terms<Real>, int64_t, int64_t, int64_t) = nullptr;
+  void (*sum_rows_)(Real*, const Terms<Real>&, int64_t, int64_t, int64_t) = nullptr;
 
   // Of the tile and the window.
   Run channels_{};
@@ -459,16 +408,14 @@ class Weigher {
   CropPlace place_{call_, 0};
   int64_t channel_stride_ = 0;
   Table<Real> x_, y_;
-  std::vector<Term<Real>> layers_;  // the depths' taps
+  std::vector<Layer<Real>> layers_, former_layers_;  // the depths' taps
   bool is_outside_ = false, has_outside_ = false;
   bool finishes_vectors_ = false, finishes_each_ = false;
   std::vector<Values> values_;
   std::vector<Real> sums_;
+  std::vector<Band> resized_;
 
   // Of the band.
-  Run band_{};
-  std::vector<Term<Real>> terms_;
-  size_t term_ends_[kBandRows + 1] = {};
   alignas(kCacheLineBytes) Real rows_[kBandRows * kPitch] = {};
   Vector<Real> read_[kPitch] = {}, written_[kPitch] = {};
 };
