@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Sequence
-from typing import cast
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor
@@ -87,6 +87,18 @@ def _interpolate(
     return primitive, (input, *[None] * 7)
 
 
+class Options(NamedTuple):
+    """Those of `_interpolate`."""
+
+    shape: Sequence[int]
+    steps: Sequence[float]
+    mode: str
+    corners: bool | None
+    antialias: bool
+    widens: bool
+    channels_last: bool
+
+
 def _for_each_axis(given: object, count: int, kind: type) -> Sequence[float] | None:
     items = given if isinstance(given, (list, tuple)) else (given,) * count
     for item in items:
@@ -121,11 +133,8 @@ def planned(
     align_corners: bool | None,
     recompute_scale_factor: bool | None,
     antialias: bool,
-) -> tuple[object, ...] | None:
-    """Return the options of `run`, which begin with the result's extents.
-
-    Or return None, for a call that is torch's: one that it refuses, or that is not plainly ours.
-    """
+) -> Options | None:
+    """None for a call that is torch's: one that it refuses, or that is not plainly ours."""
     if is_foreign(input) or not isinstance(input, Tensor) or torch_state.is_exporting():
         return None
     if type(mode) is not str or not _FLAGS.issuperset(
@@ -155,7 +164,7 @@ def planned(
     if is_nearest and is_cpu and not _is_nearest_alike(source, shape, steps, mode, dtype):
         return None
     channels_last = len(source) > 1 and not internals.in_transform() and looks_channels_last(input)
-    return shape, steps, mode, align_corners, antialias, widens, channels_last
+    return Options(shape, steps, mode, align_corners, antialias, widens, channels_last)
 
 
 def _is_nearest_alike(
@@ -176,8 +185,8 @@ def _is_nearest_alike(
     return all(type(step) is float and (step * 64).is_integer() for step in own)
 
 
-def run(input: Tensor, options: tuple[object, ...]) -> Tensor:
-    return invoke(_interpolate, (input,), options, None, None)
+def run(input: Tensor, options: Options) -> Tensor:
+    return invoke(_interpolate, (input,), tuple(options), None, None)
 
 
 def interpolate(

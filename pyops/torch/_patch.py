@@ -6,7 +6,6 @@ import logging
 import math
 import threading
 from collections.abc import Callable, Sequence
-from typing import cast
 
 import torch
 from torch import Tensor
@@ -25,9 +24,9 @@ logger = logging.getLogger("pyops")
 # In a model, a call and its gradient cost the host up to 100 us more than torch's do. From these
 # counts of cells the kernels make up for that: on a GPU, and on a CPU.
 _LEAST_CELLS = {
-    "nearest": (16 << 20, 1 << 17),
-    "weighted": (4 << 20, 1 << 15),
-    "constant": (32 << 20, 1 << 19),
+    "nearest": (16 << 20, 1 << 16),
+    "weighted": (4 << 20, 1 << 16),
+    "constant": (32 << 20, 1 << 21),
     "copied": (8 << 20, 1 << 17),
     "normalised": (1 << 16, 1 << 12),
 }
@@ -49,7 +48,9 @@ def _note(name: str, mode: object, is_taken: bool, reason: str) -> bool:
     return is_taken
 
 
-def _takes(name: str, mode: str, work: str, input: Tensor, cells: int | None) -> bool:
+def _takes(
+    name: str, mode: str, work: str, input: Tensor, cells: int | None, is_simple: bool = False
+) -> bool:
     """`cells` counts the larger of the input and the result, or is None if the call is not ours."""
     if cells is None or type(mode) is not str:
         return _note(name, str(mode), False, "pyops does not run this form of it")
@@ -61,14 +62,16 @@ def _takes(name: str, mode: str, work: str, input: Tensor, cells: int | None) ->
         return _note(name, mode, False, "the compiler fuses it")
     if type(cells) is int and cells < _LEAST_CELLS[work][input.is_cpu]:
         return _note(name, mode, False, "it is small")
+    if is_simple:
+        return _note(name, mode, False, "it is simple, and fits the cache")
     return _note(name, mode, True, "it is large")
 
 
-def _is_simple(input: Tensor, shrinks: bool) -> bool:
-    """With two taps to an axis, these are signals, planes that shrink, and many channels last."""
-    if input.dim() != 4:
-        return len(input.shape) == 3
-    return shrinks or bool(input.stride(1) == 1 and input.shape[1] >= 16)
+def _is_simple(shape: Sequence[int], shrinks: bool, channels_last: bool) -> bool:
+    """With two taps to an axis, these are signals, many channels last, and images that shrink."""
+    if len(shape) != 4:
+        return len(shape) == 3
+    return shape[1] >= 16 if channels_last else shrinks and shape[1] <= 4
 
 
 def interpolate(
@@ -81,19 +84,18 @@ def interpolate(
     antialias: bool = False,
 ) -> Tensor:
     arguments = size, scale_factor, mode, align_corners, recompute_scale_factor, antialias
-    options, cells = _interpolate.planned(input, *arguments), None
+    options, cells, is_simple = _interpolate.planned(input, *arguments), None, False
     work = "nearest" if str(mode).startswith("nearest") else "weighted"
     if options is not None:
         planes = input.shape[0] * input.shape[1]
-        cells = planes * math.prod(cast(Sequence[int], options[0]))
+        cells = planes * math.prod(options.shape)
         if type(cells) is int:
             is_slow = work == "weighted" and input.is_cuda and planes >= _MANY_PLANES
             shrinks = cells < input.numel()
             cells = max(cells, input.numel(), _LEAST_CELLS[work][0] * is_slow)
-            may_be_simple = input.is_cpu and mode != "bicubic" and not antialias
-            if may_be_simple and cells < _CACHED_CELLS and _is_simple(input, shrinks):
-                cells = 0
-    if _takes("interpolate", mode, work, input, cells) and options is not None:
+            if input.is_cpu and mode != "bicubic" and not antialias and cells < _CACHED_CELLS:
+                is_simple = _is_simple(input.shape, shrinks, options.channels_last)
+    if _takes("interpolate", mode, work, input, cells, is_simple) and options is not None:
         return _interpolate.run(input, options)
     return by_torch("interpolate", input, *arguments)
 

@@ -71,8 +71,10 @@ def test_it_takes_large_calls_and_says_so(place, caplog):
     ("x", "size", "options", "is_taken"),
     [
         (torch.ones(2, 64, 32, 32), 64, {"mode": "bilinear"}, True),
-        (torch.ones(2, 64, 32, 32), 16, {"mode": "bilinear"}, False),
-        (torch.ones(2, 64, 32, 32), 16, {"mode": "bilinear", "antialias": True}, True),
+        (torch.ones(2, 64, 32, 32), 16, {"mode": "bilinear"}, True),
+        (torch.ones(2, 3, 256, 256), 128, {"mode": "bilinear"}, False),
+        (torch.ones(2, 3, 256, 256), 128, {"mode": "bilinear", "antialias": True}, True),
+        (torch.ones(1, 1024, 64).mT.reshape(1, 64, 32, 32), 64, {"mode": "bilinear"}, True),
         (torch.ones(2, 32, 32, 64).permute(0, 3, 1, 2), 64, {"mode": "nearest"}, False),
         (torch.ones(2, 32, 32, 64).permute(0, 3, 1, 2), 64, {"mode": "bicubic"}, True),
         (torch.ones(2, 32, 32, 64).permute(0, 3, 1, 2), 256, {"mode": "bilinear"}, True),
