@@ -6,7 +6,7 @@ One that a version of torch lacks costs only the feature that uses it.
 import functools
 from collections.abc import Callable
 from operator import attrgetter
-from types import CodeType
+from types import FunctionType
 from typing import Any, NoReturn
 
 import torch
@@ -94,10 +94,22 @@ _Strategy = _find("_C._dynamo.eval_frame._FrameExecStrategy")
 _Action = _find("_C._dynamo.eval_frame._FrameAction")
 
 
-def keep_compiler_out(code: CodeType) -> None:
-    """Where torch.compile runs a function eagerly, it then compiles none of its frames."""
+def keep_in_graph(function: FunctionType) -> None:
+    """Have torch.compile record a function's calls like those of torch's, and never look inside.
+
+    `allow_in_graph` alone would take away a graph's way out. If a back end refuses any call in it,
+    as it does one with a tensor for an extent, that would raise where it otherwise runs eagerly.
+    """
+    rules = _find("_dynamo.trace_rules.manual_torch_name_rule_map")
+    recorded = _find("_dynamo.trace_rules.TorchInGraphFunctionVariable")
+    forget_rules = _find("_dynamo.trace_rules.clear_lru_cache")
+    if rules and recorded and forget_rules:
+        rules[f"{function.__globals__['__name__']}.{function.__name__}"] = recorded
+        forget_rules()
+    else:
+        torch.compiler.allow_in_graph(function)
     if _set_strategy and _Strategy and _Action:
-        _set_strategy(code, _Strategy(_Action.SKIP, _Action.SKIP))
+        _set_strategy(function.__code__, _Strategy(_Action.SKIP, _Action.SKIP))
 
 
 # These only save microseconds, and the public forms stand in for them.

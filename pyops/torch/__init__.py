@@ -3,10 +3,8 @@
 Importing this also lets `torch.compile` keep pyops's functions in its graphs.
 """
 
-import torch as _torch
-
 import pyops as _pyops
-from pyops._arrays.torch_internals import keep_compiler_out as _keep_compiler_out
+from pyops._arrays.torch_internals import keep_in_graph as _keep_in_graph
 from pyops._bridges import torch as _bridge  # noqa: F401  (registers the operators)
 from pyops.torch._functional import local_response_norm, pad
 from pyops.torch._interpolate import interpolate
@@ -87,5 +85,4 @@ for _function in _DROP_INS:
 for _function in *_DROP_INS, *vars(_pyops).values():
     _is_operator = getattr(_function, "__module__", "").startswith("pyops._ops.")
     if _function in _DROP_INS or (_is_operator and _function is not _pyops.tile_starts):
-        _torch.compiler.allow_in_graph(_function)
-        _keep_compiler_out(_function.__code__)
+        _keep_in_graph(_function)

@@ -156,6 +156,36 @@ def test_a_patched_model(way, deterministic):
             torch.testing.assert_close(*gradients, rtol=1e-3, atol=0)
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, n: functional.pad(x, (n, n), "reflect"),  # as in transformers' EnCodec
+        lambda x, n: functional.interpolate(x, (n,), mode="linear"),
+        lambda x, n: functional.interpolate(x, 8, mode="linear").view(-1, n),
+        lambda x, n: pyops.flip(x).view(-1, n),
+    ],
+)
+def test_a_graph_with_a_tensor_for_an_extent_still_runs(function, deterministic):
+    x = torch.randn(2, 3, 10)
+    torch.compiler.reset()
+    compiled = torch.compile(function, backend="aot_eager")
+    for n in torch.tensor([2, 3]):
+        expected = function(x, n)
+        with pyops.torch.patch():
+            torch.testing.assert_close(compiled(x, n), expected)
+
+
+def test_a_compiled_function_follows_the_patch(deterministic):
+    x = torch.randn(2, 3, 10, requires_grad=True)
+    compiled = torch.compile(
+        lambda x: functional.interpolate(x, 23, mode="linear"), backend="aot_eager"
+    )
+    for is_patched in True, False, True:
+        with pyops.torch.patch() if is_patched else contextlib.nullcontext():
+            compiled(x)
+            assert ("pyops::interpolate" in operators_in(lambda: compiled(x))) == is_patched
+
+
 def test_distributed_data_parallel(tmp_path, deterministic):
     torch.distributed.init_process_group("gloo", f"file://{tmp_path}/store", rank=0, world_size=1)
     try:
