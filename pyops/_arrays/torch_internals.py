@@ -6,7 +6,6 @@ One that a version of torch lacks costs only the feature that uses it.
 import functools
 from collections.abc import Callable
 from operator import attrgetter
-from types import FunctionType
 from typing import Any, NoReturn
 
 import torch
@@ -49,6 +48,7 @@ forward_ad, profiler = torch.autograd.forward_ad, torch.autograd.profiler
 
 # For tracers and modes.
 is_key_included = _find("_C._dispatch_tls_is_dispatch_key_included")
+is_key_excluded = _find("_C._dispatch_tls_is_dispatch_key_excluded")
 no_dispatch_modes = _find("_C._DisableTorchDispatch")
 assume = _find("_check")
 FakeTensor = _find("_subclasses.FakeTensor")
@@ -94,7 +94,7 @@ _Strategy = _find("_C._dynamo.eval_frame._FrameExecStrategy")
 _Action = _find("_C._dynamo.eval_frame._FrameAction")
 
 
-def keep_in_graph(function: FunctionType) -> None:
+def keep_in_graph(function: Callable[..., object]) -> None:
     """Have torch.compile record a function's calls like those of torch's, and never look inside.
 
     `allow_in_graph` alone would take away a graph's way out. If a back end refuses any call in it,

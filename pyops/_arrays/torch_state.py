@@ -89,6 +89,8 @@ def has_tangent(tensor: torch.Tensor) -> bool:
     """A transform's tangents are in its wrappers, and do not count."""
     if forward_ad._current_level < 0 or in_transform() or internals.is_legacy_batched(tensor):
         return False
+    if internals.is_key_excluded(torch.DispatchKey.ADInplaceOrView):
+        return False  # in a dispatch mode, which comes after autograd has taken the tangents
     return forward_ad.unpack_dual(tensor).tangent is not None
 
 

@@ -85,4 +85,4 @@ for _function in _DROP_INS:
 for _function in *_DROP_INS, *vars(_pyops).values():
     _is_operator = getattr(_function, "__module__", "").startswith("pyops._ops.")
     if _function in _DROP_INS or (_is_operator and _function is not _pyops.tile_starts):
-        _keep_in_graph(_function)
+        _keep_in_graph(_function)  # type: ignore[arg-type]

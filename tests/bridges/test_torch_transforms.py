@@ -39,6 +39,7 @@ def test_forward_mode_agrees_with_reverse_mode(operator):
     with forward_ad.dual_level():
         dual = function(forward_ad.make_dual(x, tangent))
         torch.testing.assert_close(forward_ad.unpack_dual(dual).tangent, expected)
+    torch.testing.assert_close(func.linearize(function, x)[1](tangent), expected)
 
 
 def test_second_derivatives_in_each_order_of_the_modes(operator):
