@@ -6,7 +6,6 @@ from typing import SupportsIndex, cast
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 import pyops
 from pyops._arguments import as_count
@@ -17,6 +16,7 @@ from pyops._core.options import plain
 from pyops._native.layout import MAX_RANK
 from pyops._native.plan import CACHE_SIZE
 from pyops._ops.modes import IndexMode
+from pyops.torch._handover import by_handler, by_torch, has_handler, is_foreign
 
 _MODES = "constant", "reflect", "replicate", "circular", "symmetric"
 
@@ -29,35 +29,6 @@ HALVES = torch.bfloat16, torch.float16
 _PLAIN = frozenset([int])
 
 _Pairs = tuple[tuple[int, int], ...]
-
-
-#: torch's own functions, which `patch` replaces.
-TORCHS = {name: getattr(functional, name) for name in ("interpolate", "pad", "local_response_norm")}
-
-
-def by_torch(name: str, input: Tensor, *arguments: object) -> Tensor:
-    """A subclass, a mode or a tracer sees the call as one of torch's function, patched or not."""
-    function = TORCHS[name]
-    if torch.overrides.has_torch_function_unary(input):
-        named = dict(zip(function.__code__.co_varnames[1:], arguments, strict=False))
-        return torch.overrides.handle_torch_function(function, (input,), input, **named)
-    return function(input, *arguments)
-
-
-def is_foreign(input: Tensor) -> bool:
-    """Whether only torch can run it: a proxy of torch.fx, say, or a sparse or a meta tensor."""
-    if type(input) is not Tensor:
-        if not isinstance(input, Tensor):
-            return bool(torch.overrides.has_torch_function((input,)))
-        own = type(input).__torch_dispatch__ is not Tensor.__torch_dispatch__
-        if own and not isinstance(input, (internals.FakeTensor, internals.FunctionalTensor)):
-            return True
-    return bool(
-        not (input.is_cpu or (input.is_cuda and torch.version.hip is None))
-        or input.layout is not torch.strided
-        or input.is_nested
-        or input.is_quantized
-    )
 
 
 def torch_takes(input: Tensor, pad: Sequence[int], mode: str, value: object) -> bool:
@@ -167,6 +138,8 @@ def pad(
     """
     if mode not in _MODES:
         raise ValueError(f"mode is {mode!r}; expected one of {', '.join(_MODES)}")
+    if has_handler(input) and mode != "symmetric":
+        return by_handler(globals()["pad"], input, pad, mode, value)
     widths = cast(Sequence[int], pad)
     if (is_foreign(input) and mode != "symmetric") or (
         torch_state.is_exporting() and torch_takes(input, widths, mode, value)
@@ -199,6 +172,8 @@ def local_response_norm(
 
     Unlike torch's, it keeps a half type under autocast. It computes in float32 all the same.
     """
+    if has_handler(input):
+        return by_handler(local_response_norm, input, size, alpha, beta, k)
     if is_foreign(input) or (
         torch_state.is_exporting() and input.dim() >= 3 and input.dtype.itemsize >= 4
     ):

@@ -17,13 +17,8 @@ from pyops._core.parser import Parsed, Parser
 from pyops._core.spec import Spec, is_empty
 from pyops._native.dtypes import FLOAT32
 from pyops._ops.resize.primitives import Resize
-from pyops.torch._functional import (
-    HALVES,
-    autocast_widens,
-    by_torch,
-    is_foreign,
-    looks_channels_last,
-)
+from pyops.torch._functional import HALVES, autocast_widens, looks_channels_last
+from pyops.torch._handover import by_handler, by_torch, has_handler, is_foreign
 
 #: By torch's mode, the count of axes and antialiasing: the method, and the name of torch's kernel.
 _KERNELS = {
@@ -210,5 +205,7 @@ def interpolate(
     tensor([[[0., 1., 3., 4.]]])
     """
     arguments = size, scale_factor, mode, align_corners, recompute_scale_factor, antialias
+    if has_handler(input):
+        return by_handler(interpolate, input, *arguments)
     options = planned(input, *arguments)
     return by_torch("interpolate", input, *arguments) if options is None else run(input, options)

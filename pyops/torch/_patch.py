@@ -17,7 +17,8 @@ from pyops._arrays import torch_state
 from pyops._core.spec import is_empty
 from pyops._native.library import VERSION
 from pyops.torch import _functional, _interpolate
-from pyops.torch._functional import TORCHS, by_torch, is_foreign, torch_takes
+from pyops.torch._functional import torch_takes
+from pyops.torch._handover import TORCHS, by_handler, by_torch, has_handler, is_foreign
 
 logger = logging.getLogger("pyops")
 
@@ -48,6 +49,31 @@ def _note(name: str, mode: object, is_taken: bool, reason: str) -> bool:
     return is_taken
 
 
+def _is_checkpointed(input: Tensor) -> bool:
+    """Whether saved tensors go to a hook, which may drop them and later repeat the call.
+
+    That may be after `unpatch`, and torch's own pads and LRN save other tensors than ours.
+    """
+    if not (input.requires_grad and torch.is_grad_enabled()) or torch.compiler.is_compiling():
+        return False
+    try:
+        with torch.autograd.graph.disable_saved_tensors_hooks(""):
+            return False
+    except RuntimeError:
+        return True
+
+
+def _marked(function: Callable[..., Tensor], input: Tensor, *arguments: object) -> Tensor:
+    """A checkpoint that repeats this call unpatched then raises, and mixes up no tensors."""
+    if not _is_checkpointed(input):
+        return function(input, *arguments)
+    mark = torch.empty(0, requires_grad=True, device="cpu").sin()  # saves what torch never does
+    result = function(input, *arguments)
+    if result.grad_fn is not None:
+        result.grad_fn.metadata["pyops"] = mark
+    return result
+
+
 def _takes(
     name: str, mode: str, work: str, input: Tensor, cells: int | None, is_simple: bool = False
 ) -> bool:
@@ -62,6 +88,8 @@ def _takes(
         return _note(name, mode, False, "the compiler fuses it")
     if type(cells) is int and cells < _LEAST_CELLS[work][input.is_cpu]:
         return _note(name, mode, False, "it is small")
+    if work in ("copied", "normalised") and _is_checkpointed(input):
+        return _note(name, mode, False, "a checkpoint may repeat it")
     if is_simple:
         return _note(name, mode, False, "it is simple, and fits the cache")
     return _note(name, mode, True, "it is large")
@@ -84,6 +112,8 @@ def interpolate(
     antialias: bool = False,
 ) -> Tensor:
     arguments = size, scale_factor, mode, align_corners, recompute_scale_factor, antialias
+    if has_handler(input):
+        return by_handler(interpolate, input, *arguments)
     options, cells, is_simple = _interpolate.planned(input, *arguments), None, False
     work = "nearest" if str(mode).startswith("nearest") else "weighted"
     if options is not None:
@@ -149,6 +179,8 @@ def _width(given: int | Tensor) -> int:
 def pad(
     input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None
 ) -> Tensor:
+    if has_handler(input):
+        return by_handler(PATCHED["pad"], input, pad, mode, value)
     work = "copied" if mode in ("reflect", "replicate") else "constant"
     if type(input) is Tensor and not torch_state.is_recording():
         # A model has many small pads, for which even a look at the arguments costs too much.
@@ -157,13 +189,16 @@ def pad(
             return by_torch("pad", input, pad, mode, value)
         pad = [*map(_width, pad)] if type(pad) in (tuple, list) else pad
     if _takes("pad", mode, work, input, _padded_cells(input, pad, mode, value)):
-        return _functional.pad(input, pad, mode, value)
+        run = functools.partial(_marked, _functional.pad) if work == "copied" else _functional.pad
+        return run(input, pad, mode, value)
     return by_torch("pad", input, pad, mode, value)
 
 
 def local_response_norm(
     input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0
 ) -> Tensor:
+    if has_handler(input):
+        return by_handler(local_response_norm, input, size, alpha, beta, k)
     is_ours = (
         _is_plain(input)
         and input.dim() >= 3
@@ -179,7 +214,8 @@ def local_response_norm(
     ):
         return by_torch("local_response_norm", input, size, alpha, beta, k)
     widens = input.dtype.itemsize == 2 and torch.is_autocast_enabled("cuda")  # as its power does
-    return _functional.local_response_norm(input.float() if widens else input, size, alpha, beta, k)
+    x = input.float() if widens else input
+    return _marked(_functional.local_response_norm, x, size, alpha, beta, k)
 
 
 #: They go by the names of torch's, so that a trace or a pickle which names one needs no pyops.

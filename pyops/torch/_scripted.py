@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pyops.torch._functional import TORCHS
+from pyops.torch._handover import TORCHS
 
 _overloaded = TORCHS["interpolate"]
 

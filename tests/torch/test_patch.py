@@ -10,7 +10,7 @@ import pytest
 torch = pytest.importorskip("torch")
 from torch import nn  # noqa: E402
 from torch.nn import functional  # noqa: E402
-from torch.utils.checkpoint import checkpoint  # noqa: E402
+from torch.utils.checkpoint import CheckpointError, checkpoint  # noqa: E402
 
 import pyops.torch  # noqa: E402
 
@@ -195,6 +195,65 @@ def test_distributed_data_parallel(tmp_path, deterministic):
         assert model.module.conv.weight.grad.any()
     finally:
         torch.distributed.destroy_process_group()
+
+
+CALLS = {
+    "interpolate": lambda module, x: module.interpolate(x, 32, mode="bilinear"),
+    "pad": lambda module, x: module.pad(x, (1, 1, 1, 1), "reflect"),
+    "local_response_norm": lambda module, x: module.local_response_norm(x, 3),
+}
+
+
+@pytest.mark.parametrize("module", [functional, pyops.torch], ids=["patched", "drop-in"])
+@pytest.mark.parametrize("name", CALLS)
+def test_a_subclass_or_a_mode_keeps_its_own_version(name, module):
+    own = {getattr(functional, name)}
+
+    def handle(otherwise, func, args, kwargs):
+        return (args[1:], kwargs) if func in own else otherwise(*args, **kwargs or {})
+
+    class Subclass(torch.Tensor):
+        @classmethod
+        def __torch_function__(cls, func, types, args=(), kwargs=None):
+            plain = super().__torch_function__
+            return handle(lambda *a, **k: plain(func, types, a, k), func, args, kwargs)
+
+    class Mode(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, func, types, args=(), kwargs=None):
+            return handle(func, func, args, kwargs)
+
+    x, call = torch.ones(64, 8, 16, 16), CALLS[name]
+    expected = call(functional, x.as_subclass(Subclass))
+    with pyops.torch.patch():
+        assert call(module, x.as_subclass(Subclass)) == expected
+        with Mode():
+            assert call(module, x) == expected
+        own.clear()
+        with Mode(), torch.device("cpu"):
+            names = operators_in(lambda: call(module, x.as_subclass(Subclass)))
+            assert type(call(module, x.as_subclass(Subclass))) is Subclass
+        assert any(name.startswith("pyops::") for name in names)
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_checkpoint_whose_backward_pass_follows_the_patch(name, monkeypatch):
+    for work in pyops.torch._patch._LEAST_CELLS:
+        monkeypatch.setitem(pyops.torch._patch._LEAST_CELLS, work, (0, 0))
+    x = (30 * torch.randn(2, 8, 16, 16)).requires_grad_()
+    function = lambda x: CALLS[name](functional, x).square()  # noqa: E731
+    with pyops.torch.patch():
+        y = checkpoint(function, x, use_reentrant=False)
+    found, expected = [torch.autograd.grad(each.sum(), x) for each in (y, function(x))]
+    torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["pad", "local_response_norm"])
+def test_a_deterministic_checkpoint_raises_after_the_patch(name, deterministic):
+    x = torch.randn(2, 8, 16, 16, requires_grad=True)
+    with pyops.torch.patch():
+        y = checkpoint(lambda x: CALLS[name](functional, x).square(), x, use_reentrant=False)
+    with pytest.raises(CheckpointError):
+        y.sum().backward()
 
 
 def outcome(function, *args):
