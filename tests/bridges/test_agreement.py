@@ -61,8 +61,7 @@ def all_at_once(case, samples, place):
     for sample, arrangement in samples:
         calls.append((sample, len(tensors)))
         tensors += tensors_of(sample, place, arrangement)
-    function = case.function  # torch 2.7 would break the graph at the attribute
-    return lambda *given: [s.on(function, given[start:]) for s, start in calls], tensors
+    return lambda *given: [s.on(case.function, given[start:]) for s, start in calls], tensors
 
 
 def facts(tensor):

@@ -125,9 +125,7 @@ def test_vmap_over_every_operand(name, place):
 
 @each_case
 def test_compiling_the_whole_graph(case, place):
-    # torch 2.7 breaks the graph at a function that it finds as an object's attribute.
-    named = case.function
-    varied = Varied(lambda *args, **kwargs: named(*args, **kwargs), case.first_sample("f8"), place)
+    varied = Varied(case.function, case.first_sample("f8"), place)
     function, inputs = loss_of(varied), varied.inputs()
     torch.compiler.reset()
     results = []

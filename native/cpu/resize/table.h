@@ -32,6 +32,10 @@ struct Table {
 
   const Entry& operator[](int64_t cell) const { return entries[cell - cells.first]; }
 
+  const Real* weights_of(int64_t cell) const {
+    return weights.data() + ((*this)[cell].weights + (*this)[cell].first);
+  }
+
   void find(const ResizeCall& call, const CropAxis& axis, int64_t own_window, Run own_cells) {
     if (!call.has_windows) own_window = 0;
     if (window == own_window && cells.first == own_cells.first && cells.end == own_cells.end)

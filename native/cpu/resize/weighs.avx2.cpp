@@ -76,7 +76,7 @@ class Weigher {
  private:
   static constexpr int kBandRows = kVectorCells<Real>;
   static constexpr int kLaneCells = 16 / sizeof(Real);
-  static constexpr int64_t kPitch = kPieceCells + kBandRows;
+  static constexpr int64_t kPitch = kPieceCells + kBandRows, kPitchBytes = kPitch * sizeof(Real);
   static_assert(kPieceCells >= std::max(kMostTileChannels, kMostDeepChannels / kBandRows));
 
   struct Band {
@@ -165,9 +165,7 @@ class Weigher {
     const int64_t most = kPieceCells / vectors_;
     const std::vector<Piece>& pieces = x_.pieces(most, most);
     if (y_.grows && !tiles_.is_deep && !finishes_vectors_) return weigh_columns_first(pieces, take);
-    const auto terms_of = [&](int64_t row) {
-      return terms(y_[row], y_.weights.data() + (y_[row].weights + y_[row].first));
-    };
+    const auto terms_of = [&](int64_t row) { return terms(y_[row], y_.weights_of(row)); };
     for_bands(y_.cells, [&](Run band) {
       for (const Piece& piece : pieces) {
         const Run columns = piece.cells;
@@ -194,12 +192,9 @@ class Weigher {
         });
         for_bands(rows, [&](Run band) {
           for (int k = 0; k < band.count(); ++k) {
-            const auto& entry = y_[band.first + k];
-            const Terms<Real> own{&resized,
-                                  &resized + 1,
-                                  {entry.first - top, entry.end - top},
-                                  kPitch * sizeof(Real),
-                                  y_.weights.data() + (entry.weights + entry.first)};
+            const int64_t row = band.first + k;
+            const Run taps{y_[row].first - top, y_[row].end - top};
+            const Terms<Real> own{&resized, &resized + 1, taps, kPitchBytes, y_.weights_of(row)};
             sum_rows<Real, Real>(rows_ + k * kPitch, own, 0, sizeof(Real),
                                  piece.cells.count() * vectors_);
           }
