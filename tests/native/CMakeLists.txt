@@ -32,7 +32,7 @@ add_native_test(cuda/tiles_test.cpp pyops_core ${native}/cuda/transpose/tile_pla
 add_native_test(cuda/crop_sums_test.cpp pyops_core ${native}/cuda/crop/sums_plan.cpp)
 foreach(source cpu/cores_test.cpp cpu/pool_test.cpp)
   add_native_test(${source} "pyops_core;Threads::Threads;${CMAKE_DL_LIBS}"
-    ${native}/cpu/runtime/cores.cpp ${native}/cpu/runtime/pool.cpp)
+    ${native}/cpu/runtime/cores.cpp ${native}/cpu/runtime/openmp.cpp ${native}/cpu/runtime/pool.cpp)
 endforeach()
 
 if(PYOPS_FUZZ)
