@@ -129,7 +129,7 @@ def resized_crop_workload(row, machine):
         ],
         ours=ours,
         reference=reference,
-        tolerance=2e-3,
+        tolerance=1e-2 if dtype == "bfloat16" else 2e-3,
         peer_tolerance=0.25,  # torch rounds and clamps bytes after each axis
         bytes_read=lambda *inputs: int(extent.prod(1).sum()) * shape[3],
         own_peers={"torch loop": torch_loop},

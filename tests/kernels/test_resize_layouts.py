@@ -88,6 +88,22 @@ def test_windows_that_share_sources(device, name):
     check(device, random_numbers(shape, "f4"), extents, "cubic", axes=axes, std=2, **windows)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f2", "f8"])
+@pytest.mark.parametrize("antialias", [False, True])
+@pytest.mark.parametrize("name", ["planes that shrink", "pixels", "volumes of pixels", "signals"])
+def test_neighbouring_rows_do_not_share_a_nan(device, name, antialias, dtype):
+    shape, axes, extents = GEOMETRIES[name]
+    x, marks = random_numbers(shape, dtype), np.zeros(shape)
+    x.ravel()[::301], marks.ravel()[::301] = np.nan, 1
+    for windows in {}, windows_for(shape, axes, shape[0], 4):
+        options = {"axes": axes, "antialias": antialias, **windows}
+        found = device.download(pyops.resize(device.put(x), extents, **options))
+        is_reached = reference(marks, extents, "linear", **options) > 1e-12
+        assert_same_bits(np.isnan(found), is_reached)
+        clean = reference(np.nan_to_num(x), extents, "linear", **options)
+        assert_near(found[~is_reached], clean[~is_reached])
+
+
 def test_hundreds_of_small_windows_of_one_source(device):
     rng = np.random.default_rng(0)
     windows = {"start": rng.uniform(-3, 300, (600, 2)), "extent": rng.uniform(1, 9, (600, 2))}
@@ -130,7 +146,10 @@ def test_normalised_crops_of_images(device, to, permute, width):
 @pytest.mark.parametrize("dtype", ["u2", "f4", "f8"])
 @pytest.mark.parametrize("bands", [24, 67, 530])
 def test_each_of_many_bands_has_its_own_values(device, bands, dtype, permute):
-    x, ramp = random_numbers((2, 9, 11, bands), dtype), np.arange(bands, dtype="f4")
+    x, ramp = (
+        random_numbers((2, 9, 11, bands), dtype),
+        np.arange(bands, dtype=np.result_type(dtype, "f4")),
+    )
     values = {"constant": ramp + 5, "mean": ramp / 8, "std": ramp / 64 + 1}
     windows = {"start": np.array([[-2.5, 1], [3, -4]]), "extent": np.array([[9.0, 14], [8, 9]])}
     check(device, x, 7, "cubic", axes=(1, 2), permute=permute, **values, **windows)

@@ -56,7 +56,7 @@ struct ResizeCall : CropCall, ResizeRule {
   }
 
   // An axis that is not resized gets one that takes each cell as it is.
-  PYOPS_OUTLINE Stretch stretch(const CropAxis& axis, int64_t window) const {
+  PYOPS_INLINE Stretch stretch(const CropAxis& axis, int64_t window) const {
     Stretch own;
     const bool is_resized = axis.cropped();
     own.cells =

@@ -122,9 +122,10 @@ struct Stretch {
                                                    : 2 * lobes() * width;
     const double others = neighbours - 1;
     double most = ceil(transposed ? (others + reach) / step() : others * step() + reach);
-    const bool is_exact = start == 0 && step() == floor(step());
-    if (method == Method::nearest && (transposed || others > 0) &&
-        !(is_exact && alignment == Alignment::edges)) {
+    const bool doubles = step() == 0.5 && length < 1 << 22;  // exact in float32 too
+    const bool is_exact =
+        start == 0 && (doubles || (step() == floor(step()) && alignment == Alignment::edges));
+    if (method == Method::nearest && (transposed || others > 0) && !is_exact) {
       most += alignment == Alignment::edges ? 1 : 2 + ((cells + length) >> 21);
     }
     return most < read_cells() ? static_cast<int64_t>(most) : read_cells();
@@ -144,14 +145,16 @@ struct Stretch {
 #endif
   }
 
-  PYOPS_INLINE int lobes() const {
+  PYOPS_INLINE int lobes() const { return lobes_of(method); }
+
+  static PYOPS_INLINE int lobes_of(Method method) {
     return method == Method::linear ? 1 : method == Method::lanczos ? 3 : 2;
   }
 
   // `x` is in widths from the centre.
-  PYOPS_INLINE double filter(double x) const {
+  static PYOPS_INLINE double filter(Method method, double x) {
     x = fabs(x);
-    if (!(x < lobes())) return 0;
+    if (!(x < lobes_of(method))) return 0;
     if (method == Method::linear) return 1 - x;
     if (method == Method::lanczos) return lanczos(x);
     const double a = method == Method::cubic ? -0.5 : -0.75;
@@ -220,24 +223,33 @@ struct Stretch {
     return flipped ? Run{length - end, length - first} : Run{first, end};
   }
 
-  // The filter's sum over the cells `from` up to `to`, in a bounded time. Two points give the exact
-  // sum of a cubic over any number of equally spaced ones. Lanczos is cut into pieces so small that
-  // the error is under 1e-8, and none is left with up to 768 taps.
-  PYOPS_OUTLINE double sum_over(double centre, double from, double to) const {
-    const int pieces = method == Method::lanczos ? 384 : 2 * lobes();
+  // The filter's sum over the cells `from` up to `to`. The fields are passed one by one, so that on
+  // a GPU they stay in registers.
+  PYOPS_INLINE double sum_over(double centre, double from, double to) const {
+    return sum_over(method, width, inverse_width, centre, from, to);
+  }
+
+  // Its time is bounded. Two points give the exact sum of a cubic over any number of equally spaced
+  // ones. Lanczos is cut into pieces so small that the error is under 1e-8, and none is left with
+  // up to 768 taps.
+  static PYOPS_OUTLINE double sum_over(Method method, double width, double inverse_width,
+                                       double centre, double from, double to) {
+    const int lobes = lobes_of(method), pieces = method == Method::lanczos ? 384 : 2 * lobes;
+    const auto at = [&](double distance) { return filter(method, distance * inverse_width); };
     double sum = 0;
     if (to - from <= 2 * pieces) {
       const int count = to - from;
-      for (int k = 0; k < count; ++k) sum += filter((from + k + 0.5 - centre) * inverse_width);
+      PYOPS_NO_UNROLL
+      for (int k = 0; k < count; ++k) sum += at(from + k + 0.5 - centre);
       return sum;
     }
+    PYOPS_NO_UNROLL
     for (int k = 1; k <= pieces; ++k) {
-      const double edge = centre + lobes() * width * (2 * k - pieces) / pieces;
+      const double edge = centre + lobes * width * (2 * k - pieces) / pieces;
       const double end = k == pieces ? to : within(ceil(edge - 0.5), from, to);
       const double count = end - from, middle = (from + end) / 2 - centre;
       const double apart = count > 1 ? sqrt((count * count - 1) / 12) : 0;
-      sum += count / 2 *
-             (filter((middle - apart) * inverse_width) + filter((middle + apart) * inverse_width));
+      sum += count / 2 * (at(middle - apart) + at(middle + apart));
       from = end;
     }
     return sum;
@@ -257,7 +269,7 @@ struct Stretch {
       return sum_over(centre, tap == usable.first ? lesser<double>(lowest(centre), tap) : tap,
                       tap == usable.end - 1 ? within(highest(centre), tap + 1, 0x1p64) : tap + 1);
     }
-    return filter((tap + 0.5 - centre) * inverse_width);
+    return filter(method, (tap + 0.5 - centre) * inverse_width);
   }
 
   PYOPS_INLINE double total(double centre) const {

@@ -35,6 +35,11 @@ __device__ double read_number(const char* cell, DType dtype) {
   return value;
 }
 
+__device__ __noinline__ Stretch stretch_of(const ResizeCall& call, const CropAxis& axis,
+                                           int64_t window) {
+  return call.stretch(axis, window);
+}
+
 // What one window gives to one cell.
 struct Cell {
   const CellArgs& args;
@@ -61,7 +66,7 @@ struct Cell {
         origin += place * call.input_stride(axis, window), std += place * axis.std_stride;
         continue;
       }
-      const Stretch stretch = call.stretch(axis, window);
+      const Stretch stretch = stretch_of(call, axis, window);
       const Taps own = stretch.taps_of(place);
       is_outside |= own.is_outside;
       if (call.moves) origin += own.first * call.input_stride(axis, window);
@@ -78,7 +83,7 @@ struct Cell {
       const CropAxis& axis = args.axes[k];
       const int64_t place = args.counts[k].split(rest);
       if (!axis.cropped() || k == args.along) continue;
-      const Stretch stretch = args.call.stretch(axis, window);
+      const Stretch stretch = stretch_of(args.call, axis, window);
       const Taps own = stretch.taps_of(place);
       const int64_t tap = own.first + row % own.count();
       row /= own.count();
@@ -116,7 +121,7 @@ __device__ bool may_reach(const CellArgs& args, int64_t window, uint64_t first, 
   for (int k = 0; k < args.rank; ++k) {
     const int64_t low = args.counts[k].split(first), high = args.counts[k].split(last);
     if (!args.axes[k].cropped() || first != last) continue;
-    const Run own = args.call.stretch(args.axes[k], window).footprint();
+    const Run own = stretch_of(args.call, args.axes[k], window).footprint();
     if (own.end <= low || own.first > high) return false;
   }
   return true;

@@ -9,8 +9,6 @@
 
 namespace pyops::cuda {
 
-constexpr int kQuadRows = WeightTables::kRowGroup;
-constexpr int kColumnGroup = WeightTables::kColumnGroup;
 constexpr int kMostOtherAxes = 2;
 
 struct TileArgs {
@@ -52,16 +50,16 @@ struct Tile {
   static constexpr int kSums = kTileQuads * sizeof(float) / sizeof(Real);
 
   // One quad of a pass.
-  struct Task {
-    Integers firsts, counts;  // of its rows' taps
+  struct alignas(16) Task {
     const char* input;
-    const Quad* weights;
+    const RowTaps<Real>* taps;
     char* result;
-    int rows;
+    int tap_count;
+    uint8_t rows, outside_rows;  // a count, and bits
   };
 
   Quad sums[kSums];
-  uint4 tables[kTileTableBytes / sizeof(uint4)];
+  uint4 tables[(sizeof(In) == 1 ? kByteTileTableBytes : kTileTableBytes) / sizeof(uint4)];
   Task tasks[2][kMostPassQuads];  // of this pass and the next
   Real constants[kMostTileChannels], means[kMostTileChannels], scales[kMostTileChannels];
 
@@ -70,7 +68,7 @@ struct Tile {
   int64_t plane_stride, depth_stride, column_stride, channel_stride;
   int32_t row_stride;
   bool is_one_run;  // the cells of a row are all neighbours
-  bool reads_vectors;
+  bool is_aligned;  // for vectors
 
   // The result, likewise.
   char* result;
@@ -81,8 +79,8 @@ struct Tile {
   SmallDivider quads;  // of a plane
 
   // The window's tables. Those of the rows begin at the tile's first.
-  const Integers *row_firsts, *row_counts;
-  const Quad* row_weights;
+  const Integers* row_counts;
+  const RowTaps<Real>* row_weights;
   const int *column_firsts, *column_counts;
   const Real *column_weights, *depth_weights;
   int row_taps, column_taps, layers;
@@ -90,10 +88,12 @@ struct Tile {
 
   // The columns that are made now, and what they read. Their tables are in `tables` if they fit.
   int columns, first_read, end_read;
-  int cells;  // of a row of the input
+  int cells;            // of a row of the input
+  int width;            // the cells that a thread sums at once
+  uint32_t last_cells;  // the first of the last so many that are read
   uint32_t skew;
   SmallDivider vectors, row_threads, inner;
-  const Quad* near_row_weights;
+  const RowTaps<Real>* near_row_weights;
   const Real* near_column_weights;
   int2 column_taps_of[kMostTileColumns];  // the first, and the count
 
@@ -104,7 +104,9 @@ struct Tile {
 
   // Spreads the quads over the banks, whether a warp steps by 1, 2, 4 or 8.
   __device__ __forceinline__ Quad& sum_at(uint32_t place) {
-    return sums[(place ^ (place >> 3 & 7)) % kSums];
+    const uint32_t bytes = place * sizeof(Quad);
+    return *reinterpret_cast<Quad*>(reinterpret_cast<char*>(sums) +
+                                    (bytes ^ (bytes >> 3 & 7 * sizeof(Quad))));
   }
 };
 
@@ -168,7 +170,7 @@ __device__ __forceinline__ void find_tile(const TileArgs& args) {
                         tile.plane_stride |
                         (tile.is_one_run ? heads[0].read_cells * tile.column_stride
                                          : tile.column_stride | channels * sizeof(In));
-  tile.reads_vectors = has_channels && bits % (tile.kCells * sizeof(In)) == 0;
+  tile.is_aligned = has_channels && bits % (tile.kCells * sizeof(In)) == 0;
 
   const int columns = min(args.tile_columns, args.columns - first_column);
   tile.channels = channels;
@@ -180,19 +182,18 @@ __device__ __forceinline__ void find_tile(const TileArgs& args) {
   tile.most_columns = (columns - 1) / ((columns - 1) / heads[0].most_cells + 1) + 1;
   tile.has_outside = has_outside, tile.is_outside = layers < 0;
 
-  const auto weights = [&](int k, int cell) {
-    const int64_t slot = (cell & -kQuadRows) - heads[k].first_slot;
-    return reinterpret_cast<const Real*>(table + args.tables.axes[k].weights) +
-           slot * heads[k].taps + cell % kQuadRows;
+  const auto weights = [&](int k, int cell, int weight_bytes = sizeof(Real)) {
+    const int64_t slot = cell - heads[k].first_slot;
+    return table + args.tables.axes[k].weights + slot * heads[k].taps * weight_bytes;
   };
-  tile.row_firsts = reinterpret_cast<const typename Tile<In>::Integers*>(table + y.firsts) +
-                    first_row / kQuadRows;
   tile.row_counts = reinterpret_cast<const typename Tile<In>::Integers*>(table + y.counts) +
                     first_row / kQuadRows;
-  tile.row_weights = reinterpret_cast<const typename Tile<In>::Quad*>(weights(1, first_row));
+  tile.row_weights =
+      reinterpret_cast<const RowTaps<Real>*>(weights(1, first_row, RowTaps<Real>::kWeightBytes));
   tile.column_firsts = reinterpret_cast<const int*>(table + x.firsts);
   tile.column_counts = reinterpret_cast<const int*>(table + x.counts);
-  tile.column_weights = weights(0, 0), tile.depth_weights = weights(2, depth);
+  tile.column_weights = reinterpret_cast<const Real*>(weights(0, 0));
+  tile.depth_weights = reinterpret_cast<const Real*>(weights(2, depth));
   tile.column_slots = {heads[0].first_slot, heads[0].end_slot};
   tile.row_slots = {heads[1].first_slot - first_row, heads[1].end_slot - first_row};
   tile.column_taps = heads[0].taps, tile.row_taps = heads[1].taps, tile.layers = layers;

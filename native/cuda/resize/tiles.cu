@@ -3,8 +3,8 @@
 // A block owns some columns, rows and channels of a few planes of one window, and makes a few quads
 // at a time. A quad is four rows of the result.
 //
-// First a thread owns a vector of the input's cells, and for each row of a quad sums the input's
-// rows. It leaves each cell's four sums side by side in shared memory. Then a thread owns one cell
+// First a thread owns a vector of the input's cells, and sums the input's rows for a whole
+// quad. It leaves each cell's four sums side by side in shared memory. Then a thread owns one cell
 // of the result's row, sums its taps for the whole quad at once, and finishes and stores the four.
 
 #include <algorithm>
@@ -19,22 +19,27 @@ namespace {
 // weights make up for that.
 constexpr double kRowScale = 0x1p100, kColumnScale = 0x1p49;
 
-// The first step, in vectors of kWidth cells.
-template <class In, int kWidth, bool kHasDepth>
+// The first step, for kWidth neighbouring cells at a time. Unless they are an aligned vector they
+// are loaded one by one.
+template <class In, int kWidth, bool kIsAligned, bool kHasDepth>
 class RowSums {
   using Real = typename Tile<In>::Real;
   using Quad = typename Tile<In>::Quad;
   using Task = typename Tile<In>::Task;
-  using Vector = Word<kWidth * sizeof(In)>;
 
-  static constexpr int kTaps = sizeof(Vector) < 8 ? 4 : 2;  // that are loaded at once
+  static constexpr int kParts = kIsAligned ? 1 : kWidth;
+  using Part = Word<kWidth / kParts * sizeof(In)>;
+
+  static constexpr int kListed = RowTaps<Real>::kTaps;
+  static constexpr int kTaps = kParts == 1 && sizeof(Part) < 16 ? 2 * kListed : kListed;  // at once
 
  public:
   static __device__ __noinline__ void make(int side, int quads) {
     Tile<In>& tile = Tile<In>::own();
     for (uint32_t item = threadIdx.x; item < quads * tile.vectors.divisor; item += kBlockThreads) {
       uint32_t quad = item;
-      const uint32_t cell = tile.vectors.split(quad) * kWidth;
+      uint32_t cell = tile.vectors.split(quad) * kWidth;
+      if (kParts > 1) cell = min(cell, tile.last_cells);
       const Task& task = tile.tasks[side][quad];
       const char* from = task.input + cell * sizeof(In);
       if (!tile.is_one_run) {
@@ -42,79 +47,114 @@ class RowSums {
                cell % tile.channels * tile.channel_stride;
       }
       RowSums own;
-#pragma unroll 1
-      for (int layer = 0; layer < (kHasDepth ? tile.layers : 1);
-           ++layer, from += tile.depth_stride) {
-        own.add_rows(task, from, tile.row_stride,
-                     kHasDepth ? tile.depth_weights[layer * kQuadRows] : 1);
+      for_layers(from, [&](const char* cells, Real scale) { own.add_rows(task, cells, scale); });
+      if (!own.is_finite()) {
+        own = {};
+        for_layers(from,
+                   [&](const char* cells, Real scale) { own.add_used_rows(task, cells, scale); });
       }
+      const int repeated = kParts > 1 ? (item * kWidth - quad * tile.cells) - cell : 0;
 #pragma unroll
-      for (int k = 0; k < kWidth; ++k) tile.sum_at(item * kWidth + k) = own.sums_[k];
+      for (int k = 0; k < kWidth; ++k) {
+        if (k >= repeated) tile.sum_at(item * kWidth + k - repeated) = own.sums_[k];
+      }
     }
   }
 
  private:
-  __device__ __forceinline__ void add_rows(const Task& task, const char* from, int32_t stride,
-                                           Real scale) {
-    const auto firsts = task.firsts, counts = task.counts;
-    const int (&each)[kQuadRows] = counts.cells;
-    const int most = max(max(each[0], each[1]), max(each[2], each[3]));
-    const int least = min(min(each[0], each[1]), min(each[2], each[3]));
-    const Quad* weights = task.weights;
-    int tap = 0;
+  template <class Visit>
+  static __device__ __forceinline__ void for_layers(const char* from, Visit visit) {
+    const Tile<In>& tile = Tile<In>::own();
 #pragma unroll 1
-    for (; tap + kTaps <= least; tap += kTaps, weights += kTaps) {
-      add(from, stride, firsts.cells, weights, scale, kTaps, [](int, int) { return true; });
-    }
-#pragma unroll 1
-    for (; tap < most; tap += kTaps, weights += kTaps) {
-      add(from, stride, firsts.cells, weights, scale, most - tap,
-          [&](int t, int r) { return tap + t < task.counts.cells[r]; });
-    }
+    for (int layer = 0; layer < (kHasDepth ? tile.layers : 1); ++layer, from += tile.depth_stride)
+      visit(from, kHasDepth ? tile.depth_weights[layer] : 1);
   }
 
-  template <class Has>
-  __device__ __forceinline__ void add(const char*& from, int32_t stride,
-                                      const int (&firsts)[kQuadRows], const Quad* weights,
-                                      Real scale, int taps, Has has) {
-    Vector loaded[kTaps][kQuadRows];
+  __device__ __forceinline__ void add_rows(const Task& task, const char* from, Real scale) {
+    const int32_t stride = Tile<In>::own().row_stride;
+    const RowTaps<Real>* taps = task.taps;
+#pragma unroll 1
+    for (int left = task.tap_count; left > 0; left -= kTaps, taps += kTaps / kListed) {
+      Part loaded[kTaps][kParts];
 #pragma unroll
-    for (int t = 0; t < kTaps; ++t, from = stepped(from, 1, stride)) {
+      for (int t = 0; t < kTaps; t += kListed) {
+        const auto rows =
+            *reinterpret_cast<const Pack<int, kListed>*>(taps[t < left ? t / kListed : 0].rows);
 #pragma unroll
-      for (int r = 0; r < kQuadRows; ++r) {
-        loaded[t][r] =
-            load_if(has(t, r), reinterpret_cast<const Vector*>(stepped(from, firsts[r], stride)));
+        for (int j = 0; j < kListed; ++j)
+          load(t + j == 0 || t + j < left, stepped(from, rows.cells[j], stride), loaded[t + j]);
       }
-    }
-    __syncwarp(__activemask());  // or the compiler waits for each load before it starts the next
+      __syncwarp(__activemask());  // or the compiler waits for each load before it starts the next
 #pragma unroll
-    for (int t = 0; t < kTaps; ++t) {
-      if (t > 0 && t >= taps) break;
-      const Quad weight = weights[t];
-#pragma unroll
-      for (int r = 0; r < kQuadRows; ++r) {
-#pragma unroll
-        for (int k = 0; k < kWidth; ++k)
-          sums_[k].cells[r] += weight.cells[r] * scale * cell_of(loaded[t][r], k);
+      for (int t = 0; t < kTaps; ++t) {
+        if (t > 0 && t >= left) break;
+        add<false>(loaded[t], taps[t / kListed].weights[t % kListed].of_row, scale);
       }
     }
   }
 
-  static __device__ __forceinline__ Real cell_of(Vector vector, int k) {
-    if constexpr (std::is_same_v<In, uint8_t> && kWidth == 4) {
-      return __uint_as_float(__byte_perm(vector, 0, 0x4440 + k));
-    } else if constexpr (std::is_same_v<In, BFloat16> && kWidth == 4) {
-      const uint32_t pair = k < 2 ? vector.x : vector.y;
+  // A NaN or an infinity spoils all four rows, since add_rows multiplies it by their zeros too.
+  __device__ __forceinline__ bool is_finite() const {
+    Real all = 0;
+#pragma unroll
+    for (int k = 0; k < kWidth; ++k) all += sums_[k].cells[0];
+    return std::is_integral_v<In> || all - all == 0;
+  }
+
+  __device__ __forceinline__ void add_used_rows(const Task& task, const char* from, Real scale) {
+#pragma unroll 1
+    for (int t = 0; t < task.tap_count; ++t) {
+      const RowTaps<Real>& taps = task.taps[t / kListed];
+      Part loaded[kParts];
+      load(true, stepped(from, taps.rows[t % kListed], Tile<In>::own().row_stride), loaded);
+      add<true>(loaded, taps.weights[t % kListed].of_row, scale);
+    }
+  }
+
+  static __device__ __forceinline__ void load(bool wanted, const char* from,
+                                              Part (&parts)[kParts]) {
+#pragma unroll
+    for (int k = 0; k < kParts; ++k)
+      parts[k] = load_if(wanted, reinterpret_cast<const Part*>(from) + k);
+  }
+
+  template <bool kSkipsZeros>
+  __device__ __forceinline__ void add(const Part (&parts)[kParts], const Real* listed, Real scale) {
+    const Quad weights = *reinterpret_cast<const Quad*>(listed);
+#pragma unroll
+    for (int r = 0; r < kQuadRows; ++r) {
+      if (kSkipsZeros && weights.cells[r] == 0) continue;
+#pragma unroll
+      for (int k = 0; k < kWidth; ++k)
+        sums_[k].cells[r] += weights.cells[r] * scale * cell_of(parts[k % kParts], k / kParts);
+    }
+  }
+
+  static __device__ __forceinline__ Real cell_of(Part part, int k) {
+    constexpr int kCells = kWidth / kParts;
+    if constexpr (std::is_same_v<In, uint8_t> && kCells == 4) {
+      return __uint_as_float(__byte_perm(part, 0, 0x4440 + k));
+    } else if constexpr (std::is_same_v<In, BFloat16> && kCells == 4) {
+      const uint32_t pair = k < 2 ? part.x : part.y;
       return __uint_as_float(k % 2 == 0 ? pair << 16 : pair & 0xffff0000);
     } else if constexpr (std::is_unsigned_v<In>) {
-      return __uint_as_float(bit_cast<Pack<In, kWidth>>(vector).cells[k]);
+      return __uint_as_float(bit_cast<Pack<In, kCells>>(part).cells[k]);
     } else {
-      return number_cast<Real>(bit_cast<Pack<In, kWidth>>(vector).cells[k]);
+      return number_cast<Real>(bit_cast<Pack<In, kCells>>(part).cells[k]);
     }
   }
 
   Quad sums_[kWidth] = {};
 };
+
+template <class In, bool kHasDepth>
+__device__ __forceinline__ void sum_rows(int side, int quads) {
+  const Tile<In>& tile = Tile<In>::own();
+  if (tile.cells == 0) return;
+  tile.is_aligned  ? RowSums<In, Tile<In>::kCells, true, kHasDepth>::make(side, quads)
+  : tile.width > 1 ? RowSums<In, Tile<In>::kCells, false, kHasDepth>::make(side, quads)
+                   : RowSums<In, 1, false, kHasDepth>::make(side, quads);
+}
 
 // The second step. A thread keeps its cell, or the three of a pixel, and takes every few quads.
 template <class In, class Out, int kChannels>
@@ -180,7 +220,7 @@ class ColumnSums {
     }
     if (tile.has_outside) {
       for_sums([&](Real& sum, int k, int r) {
-        if (is_outside || tile.is_outside || task.counts.cells[r] < 0)
+        if (is_outside || tile.is_outside || (task.outside_rows >> r & 1))
           sum = tile.constants[channel + k];
       });
     }
@@ -243,14 +283,13 @@ __device__ __forceinline__ bool takes_pixels() {
 // Returns where the weights of some cells are now: in shared memory if they fit there from `used`
 // on.
 template <class In, class T>
-__device__ __forceinline__ const T* staged(const T* all, Run cells, Run slots, int group, int taps,
-                                           int& used) {
+__device__ __forceinline__ const T* staged(const T* all, Run cells, Run slots, int group,
+                                           int64_t cell_bytes, int& used) {
   Tile<In>& tile = Tile<In>::own();
-  const int64_t cell_bytes = taps * sizeof(typename Tile<In>::Real);
   const int64_t first = max(cells.first, slots.first) & -group,
                 end = (min(cells.end, slots.end) + group - 1) & -group;
   const int64_t count = (end - first) * cell_bytes / 16;
-  if (count <= 0 || used + count > kTileTableBytes / 16) return all;
+  if (count <= 0 || used + count > int{sizeof tile.tables / 16}) return all;
   const auto* const from =
       reinterpret_cast<const uint4*>(reinterpret_cast<const char*>(all) + first * cell_bytes);
   uint4* const to = tile.tables + used;
@@ -262,6 +301,7 @@ __device__ __forceinline__ const T* staged(const T* all, Run cells, Run slots, i
 // Readies the tile for its next columns.
 template <class In>
 __device__ __noinline__ void enter_columns() {
+  using Real = typename Tile<In>::Real;
   Tile<In>& tile = Tile<In>::own();
   const int first = tile.first_column, columns = min(tile.most_columns, tile.end_column - first);
   int2 taps = make_int2(0, 0);
@@ -269,20 +309,23 @@ __device__ __noinline__ void enter_columns() {
     taps = make_int2(__ldg(tile.column_firsts + first + threadIdx.x),
                      __ldg(tile.column_counts + first + threadIdx.x));
   int used = 0;
-  const auto* const rows =
-      staged<In>(tile.row_weights, {0, tile.rows}, tile.row_slots, kQuadRows, tile.row_taps, used);
-  const auto* const weights = staged<In>(tile.column_weights, {first, first + columns},
-                                         tile.column_slots, kColumnGroup, tile.column_taps, used);
+  const auto* const rows = staged<In>(tile.row_weights, {0, tile.rows}, tile.row_slots, kQuadRows,
+                                      int64_t{tile.row_taps} * RowTaps<Real>::kWeightBytes, used);
+  const auto* const weights =
+      staged<In>(tile.column_weights, {first, first + columns}, tile.column_slots, kColumnGroup,
+                 tile.column_taps * sizeof(Real), used);
   tile.column_taps_of[threadIdx.x] = taps;
   if (taps.y > 0) atomicMin(&tile.first_read, taps.x), atomicMax(&tile.end_read, taps.x + taps.y);
   __syncthreads();
   if (threadIdx.x == 0) {
     const int first_read = min(tile.first_read, tile.end_read), channels = tile.channels;
-    const int width = tile.reads_vectors ? tile.kCells : 1;
-    const int skew = tile.is_one_run ? uint32_t(first_read) * channels % width : 0;
-    tile.columns = columns, tile.first_read = first_read;
-    tile.cells =
-        min(((tile.end_read - first_read) * channels + skew + width - 1) & -width, tile.kSums);
+    const int read = (tile.end_read - first_read) * channels;
+    const bool has_runs = tile.is_aligned || (tile.is_one_run && read >= tile.kCells);
+    const int width = tile.width = has_runs ? tile.kCells : 1;
+    const int skew =
+        tile.is_aligned && tile.is_one_run ? uint32_t(first_read) * channels % width : 0;
+    tile.columns = columns, tile.first_read = first_read, tile.last_cells = read - width;
+    tile.cells = min((read + skew + width - 1) & -width, tile.kSums);
     tile.skew = skew - uint32_t(first_read) * channels;
     tile.vectors = SmallDivider(max(tile.cells / width, 1));
     tile.row_threads = SmallDivider(takes_pixels<In>() ? columns : columns * channels);
@@ -301,18 +344,21 @@ __device__ __forceinline__ void list_tasks(const TileArgs& args, int side, int f
   uint32_t plane = first + lane;
   const int quad = tile.quads.split(plane), row = quad * kQuadRows;
   const int skew = tile.skew + uint32_t(tile.first_read) * tile.channels;
-  tile.tasks[side][lane] = {
-      tile.row_firsts[quad],
-      tile.row_counts[quad],
-      tile.input + plane * tile.plane_stride + tile.first_read * tile.column_stride -
-          skew * int{sizeof(In)},
-      tile.near_row_weights + quad * tile.row_taps,
-      tile.result + plane * args.plane_stride + int64_t{row} * args.row_stride,
-      tile.rows - row};
+  auto& task = tile.tasks[side][lane];
+  task.input = tile.input + plane * tile.plane_stride + tile.first_read * tile.column_stride -
+               skew * int{sizeof(In)};
+  task.taps = tile.near_row_weights + int64_t{quad} * (tile.row_taps / tile.row_weights->kTaps);
+  task.result = tile.result + plane * args.plane_stride + int64_t{row} * args.row_stride;
+  task.rows = min(tile.rows - row, kQuadRows);
+  const auto counts = tile.row_counts[quad];
+  int most = 0, outside = 0;
+  for (int r = 0; r < kQuadRows; ++r)
+    most = max(most, counts.cells[r]), outside |= (counts.cells[r] < 0) << r;
+  task.tap_count = most, task.outside_rows = outside;
 }
 
 template <class In, bool kHasDepth>
-__global__ void __launch_bounds__(kBlockThreads, 4)
+__global__ void __launch_bounds__(kBlockThreads, sizeof(In) == 1 ? kByteTileBlocks : 4)
     resize_tiles(const __grid_constant__ TileArgs args) {
   static_assert(kMostTileColumns == kBlockThreads);
   Tile<In>& tile = Tile<In>::own();
@@ -329,10 +375,7 @@ __global__ void __launch_bounds__(kBlockThreads, 4)
     for (int first = 0, side = 0; first < all; first += at_once, side ^= 1) {
       const int quads = min(at_once, all - first);
       list_tasks<In>(args, side ^ 1, first + quads, min(at_once, all - first - quads));
-      if (tile.cells > 0) {
-        tile.reads_vectors ? RowSums<In, Tile<In>::kCells, kHasDepth>::make(side, quads)
-                           : RowSums<In, 1, kHasDepth>::make(side, quads);
-      }
+      sum_rows<In, kHasDepth>(side, quads);
       __syncthreads();
       takes_pixels<In>()
           ? sum_columns<In, sizeof(In) == 1 ? 3 : 1>(args.call.result_dtype(), side, quads)
@@ -421,7 +464,7 @@ std::optional<ResizeWay> plan_tiles(const ResizeLayout& layout) {
   const int64_t bands = strips * args.row_tiles.divisor;
   args.tile_planes =
       even(planes[0].length,
-           planes[0].has_own_values() ? 1 : std::min(bands / kEnoughTiles, kMostTilePlanes));
+           planes[0].has_own_values() ? 1 : std::min(2 * bands / kEnoughTiles, kMostTilePlanes));
   args.plane_tiles = Divider<uint32_t>(divide_up(planes[0].length, args.tile_planes));
   const int64_t blocks = bands / planes[0].length * args.plane_tiles.divisor;
   if (blocks > INT32_MAX) return {};

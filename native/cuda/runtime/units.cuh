@@ -87,11 +87,15 @@ __device__ __forceinline__ const T* aligned_down(const void* pointer) {
   return reinterpret_cast<const T*>(reinterpret_cast<uintptr_t>(pointer) & ~(sizeof(T) - 1));
 }
 
-// The pointer so many steps on, in one instruction. Left to itself, the compiler often takes five.
+// The pointer so many steps on, in one instruction. Left to itself the compiler often takes five,
+// and for mad.wide three.
 template <class T>
 __device__ __forceinline__ T* stepped(T* pointer, int32_t steps, int32_t bytes) {
   T* moved;
-  asm("mad.wide.s32 %0, %1, %2, %3;" : "=l"(moved) : "r"(steps), "r"(bytes), "l"(pointer));
+  asm("{.reg .b32 low, high; mov.b64 {low, high}, %3;"
+      "mad.lo.cc.s32 low, %1, %2, low; madc.hi.s32 high, %1, %2, high; mov.b64 %0, {low, high};}"
+      : "=l"(moved)
+      : "r"(steps), "r"(bytes), "l"(pointer));
   return moved;
 }
 
