@@ -85,5 +85,5 @@ def stitch_workload(row, machine):
         ours=ours,
         reference=in_float32(with_torch),
         with_torch=with_torch,
-        tolerance=1e-4,
+        tolerance=tolerance_for(row["dtype"]),
     )

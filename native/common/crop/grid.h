@@ -55,13 +55,15 @@ struct WindowGrid {
   }
 
   // Calls visit(bucket) for each whose windows may reach a box of one source, in a fixed order.
-  // cells_of(k) gives the box's Range on cut k.
-  template <class Index, class CellsOf, class Visit>
+  // cells_of(k) gives the box's Range on cut k. With kByRows it visits only the first bucket of
+  // each row along cut 0, whose buckets follow each other.
+  template <class Index, bool kByRows = false, class CellsOf, class Visit>
   PYOPS_INLINE void for_each_bucket(int64_t source, CellsOf cells_of, Visit visit) const {
     Index first[kMostCuts], last[kMostCuts], at[kMostCuts];
     PYOPS_UNROLL
     for (int k = 0; k < kMostCuts; ++k) {
-      const Range near = cuts[k].count == 1 ? Range{0, 0} : cuts[k].buckets_near(cells_of(k));
+      const bool is_whole = cuts[k].count == 1 || (kByRows && k == 0);
+      const Range near = is_whole ? Range{0, 0} : cuts[k].buckets_near(cells_of(k));
       at[k] = first[k] = near.first, last[k] = near.last;
     }
     for (bool is_done = false; !is_done;) {

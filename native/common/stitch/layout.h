@@ -40,14 +40,4 @@ PYOPS_INLINE int64_t tile_start(const CropCall& call, const CropAxis& axis, int6
                                                 : start;
 }
 
-// A cell's value, from the sum of its terms and of their weights, which is not 0.
-template <class T>
-PYOPS_INLINE T stitched(Reduction reduction, Computed<T> sum, Computed<T> total, const T* cell) {
-  if constexpr (!std::is_integral_v<T>) {
-    if (reduction.how == Reduce::mean) sum /= total;
-  }
-  return number_cast<T>(
-      Computed<T>(reduction.includes_start() ? number_cast<Computed<T>>(*cell) + sum : sum));
-}
-
 }  // namespace pyops

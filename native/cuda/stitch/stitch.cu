@@ -1,8 +1,10 @@
-// stitch. A thread owns a few cells of the result that differ only along one stitched axis, the
-// walk, and along one other, the planes. It looks at the tiles in the buckets near them, and adds
-// what each gives in a fixed order.
+// stitch. A warp owns a small box of the result, and a thread a few of its cells that differ only
+// along one stitched axis, the walk, and along one other, the planes.
 //
-// Where few tiles go into a large array that keeps its values, the threads cover the tiles instead,
+// The lanes each look at one tile from the buckets near the box, and list those that reach it. Then
+// each thread adds, in the list's order, those that reach its own cells.
+//
+// Where few tiles go into a large array that keeps its values, the boxes cover the tiles instead,
 // and a cell belongs to the first tile that reaches it.
 
 #include <algorithm>
@@ -20,147 +22,224 @@ namespace {
 const KernelName kByCell{Device::cuda, "stitch.by_cell"};
 const KernelName kByTile{Device::cuda, "stitch.by_tile"};
 
-constexpr int kRows = 8;         // the cells of a thread in each of its planes
-constexpr int kPlaneBytes = 16;  // of the sums of one cell in all of those planes
+constexpr int kPlaneBytes = 16;  // of the sums of one cell in all of a thread's planes
 constexpr int kStitched = StitchLayout::kMostStitched;
+
+constexpr int kWarps = 4;
+
+// The cells of a thread in each of its planes.
+__host__ __device__ constexpr int rows_for(int planes, int size) {
+  return planes == 1 && size < 8 ? 16 : 8;
+}
+
+// How one axis is spread over the boxes, and over the lanes of a box.
+struct Spread {
+  CropAxis axis;
+  int64_t cells;  // that are spread
+  int32_t box_cells;
+  Divider<uint64_t> boxes;
+  Divider<uint32_t> inner_lanes, lanes;
+
+  __device__ __forceinline__ int32_t place_of(uint32_t lane) const {
+    return lanes.remainder(inner_lanes.quotient(lane));
+  }
+};
+
+// The bytes between two cells of a thread.
+struct Step {
+  int64_t result, tile, weight;
+
+  Step() = default;
+  Step(const CropAxis& axis, int64_t cells)
+      : result(cells * axis.source_stride),
+        tile(cells * axis.window_stride),
+        weight(cells * axis.std_stride) {}
+};
 
 struct StitchArgs {
   CropCall call;
   WindowGrid grid;
-  Groups groups;  // without lists, a thread looks at every tile
+  Groups groups;  // without lists, a warp looks at every tile
   Reduction reduction;
   bool has_weight, by_tile;
-  uint64_t threads;
-  CropAxis stitched[kStitched];  // the first is the walk
-  int32_t stitched_count;
-  int32_t cut_axes[WindowGrid::kMostCuts];  // among those
 
-  // A thread's number counts the axes, and then the sources or the tiles. The walk has two digits:
-  // a phase, and a band of kRows cells that are `spacing` apart.
-  struct Digit {
-    Divider<uint64_t> count;
-    int64_t unit;                                       // in cells
-    int32_t stitched;                                   // or -1
-    int64_t result_stride, tile_stride, weight_stride;  // of an axis that is not stitched
-  } digits[StitchLayout::kMostAxes + 1];
-  int32_t digit_count, spacing_bits;
+  // A box's number counts the stitched axes, the plain ones, and then the sources or the tiles. The
+  // walk is the first of the stitched, and a thread's cells there are as far apart as it has lanes.
+  uint64_t boxes;
+  Spread stitched[kStitched], plain[StitchLayout::kMostAxes];
+  int32_t stitched_count, plain_count, lanes, spacing_bits;
+  int32_t cut_axes[WindowGrid::kMostCuts];  // among the stitched
 
-  // A thread's planes are a digit's count apart, and share their tiles and weights.
-  int32_t plane_digit;
-  int64_t planes, plane_spacing, plane_result_step, plane_tile_step;
+  // A thread's planes are their axis's `cells` apart, and share their tiles and weights.
+  int32_t plane_axis;  // among the plain
+  Step row_step, plane_step;
+};
+
+// A tile that reaches a box.
+struct alignas(16) Found {
+  struct {
+    int32_t first, end;  // of the box's cells that it reaches
+  } runs[kStitched];
+  int64_t offset, weight_offset;  // of the box's first cell
+  int32_t tile;
 };
 
 template <class T, int kPlanes>
 class Stitcher {
   using Sum = Computed<T>;
+  static constexpr int kRows = rows_for(kPlanes, sizeof(T));
 
  public:
-  __device__ __forceinline__ Stitcher(const StitchArgs& args, uint64_t thread) : args_(args) {
+  __device__ __forceinline__ Stitcher(const StitchArgs& args, uint64_t box, Found* found)
+      : args_(args), found_(found) {
     const CropCall& call = args.call;
     result_ = call.source, tiles_ = call.windows, weights_ = call.std.data;
-    for (int d = 0; d < args.digit_count; ++d) {
-      const StitchArgs::Digit& digit = args.digits[d];
-      const int64_t own = digit.count.split(thread) * digit.unit;
-      result_ += own * digit.result_stride, tiles_ += own * digit.tile_stride,
-          weights_ += own * digit.weight_stride;
-      for_stitched([&](int k) { cell_[k] += k == digit.stitched ? own : 0; });
-      if (kPlanes > 1 && d == args.plane_digit) {
-        for (int p = 1; p < kPlanes; ++p) planes_ += own + p * args.plane_spacing < args.planes;
-      }
-    }
-    source_ = thread, owner_ = -1;
-    if (args.by_tile) {
-      source_ = call.source_of(thread), owner_ = thread;
-      own_rows_ = rows_within(cell_[0], args.stitched[0].length);
-      for_stitched([&](int k) { cell_[k] += tile_start(call, args.stitched[k], owner_); });
-    }
-    own_rows_ &= rows_within(cell_[0], args.stitched[0].extent);
+    bool is_used = lane() < args.lanes;
     for_stitched([&](int k) {
-      if (k > 0 && uint64_t(cell_[k]) >= args.stitched[k].extent) own_rows_ = 0;
-      result_ += cell_[k] * args.stitched[k].source_stride;
+      const Spread& own = args.stitched[k];
+      origin_[k] = own.boxes.split(box) * own.box_cells, place_[k] = own.place_of(lane());
+      move(own.axis, place_[k]);
     });
+    for (int k = 0; k < args.plain_count; ++k) {
+      const Spread& own = args.plain[k];
+      const int64_t cell = own.boxes.split(box) * own.box_cells + own.place_of(lane());
+      is_used &= cell < own.cells;
+      move(own.axis, cell);
+      for (int p = 1; p < kPlanes && k == args.plane_axis; ++p)
+        planes_ += cell + p * own.cells < own.axis.extent;
+    }
+    source_ = args.by_tile ? call.source_of(box) : box, owner_ = args.by_tile ? int32_t(box) : -1;
     result_ += source_ * call.source_step;
+    Found inside;
+    for_stitched([&](int k) {
+      const Spread& own = args.stitched[k];
+      const int64_t end = own.cells - origin_[k];
+      if (args.by_tile) origin_[k] += tile_start(call, own.axis, owner_);
+      inside.runs[k] = {in_box(k, -origin_[k]), in_box(k, min(end, own.axis.extent - origin_[k]))};
+      result_ += origin_[k] * own.axis.source_stride;
+    });
+    own_rows_ = is_used ? rows_within(inside) : 0;
   }
 
   __device__ __forceinline__ void make() {
-    if (own_rows_ == 0) return;
+    if (!__any_sync(kWholeWarp, own_rows_ != 0)) return;
     const CropCall& call = args_.call;
     const Groups& groups = args_.groups;
     const auto cells_of = [&](int cut) {
       WindowGrid::Range range{};
       for_stitched([&](int k) {
+        const Spread& own = args_.stitched[k];
         if (k != args_.cut_axes[cut]) return;
-        const int64_t last = cell_[k] + (k == 0 ? int64_t{kRows - 1} << args_.spacing_bits : 0);
-        range = {max(cell_[k], int64_t{0}), min(last, args_.stitched[k].extent - 1)};
+        range = {max(origin_[k], int64_t{0}), min(origin_[k] + own.box_cells, own.axis.extent) - 1};
       });
       return range;
     };
-    args_.grid.template for_each_bucket<uint32_t>(source_, cells_of, [&](uint32_t bucket) {
+    const WindowGrid::Cut& row = args_.grid.cuts[0];
+    const auto near = row.count == 1 ? WindowGrid::Range{0, 0} : row.buckets_near(cells_of(0));
+    const uint32_t first = near.first, end = near.last + 1;
+    args_.grid.template for_each_bucket<uint32_t, true>(source_, cells_of, [&](uint32_t bucket) {
       uint32_t at = call.one_to_one() ? source_ : 0,
-               end = call.one_to_one() ? at + 1 : call.window_count;
+               stop = call.one_to_one() ? at + 1 : call.window_count;
       if (groups.starts)
-        at = __ldg(groups.starts + bucket), end = __ldg(groups.starts + bucket + 1);
+        at = __ldg(groups.starts + bucket + first), stop = __ldg(groups.starts + bucket + end);
 #pragma unroll 1
-      for (; at < end; ++at) add(groups.starts ? __ldg(groups.lists.members + at) : at);
+      for (; at < stop; at += kWarpThreads) add_listed(list(at + lane(), stop));
     });
     store();
   }
 
  private:
+  static __device__ __forceinline__ uint32_t lane() { return threadIdx.x % kWarpThreads; }
+
   template <class Visit>
   __device__ __forceinline__ void for_stitched(Visit visit) const {
 #pragma unroll
     for (int k = 0; k < kStitched; ++k) {
-      if (k == 0 || k < args_.stitched_count) visit(k);
+      if (k > 0 && k >= args_.stitched_count) break;
+      visit(k);
     }
   }
 
-  // A bit for each of the thread's cells that is inside an extent, if the first is at `first`.
-  __device__ __forceinline__ uint32_t rows_within(int64_t first, int64_t extent) const {
-    const auto before = [&](int64_t place) {
-      const int64_t rows = ((place - first - 1) >> args_.spacing_bits) + 1;
-      return (1u << (rows < 0 ? 0 : rows > kRows ? kRows : int(rows))) - 1;
-    };
-    return before(extent) & ~before(0);
+  __device__ __forceinline__ void move(const CropAxis& axis, int64_t cells) {
+    result_ += cells * axis.source_stride, tiles_ += cells * axis.window_stride;
+    weights_ += cells * axis.std_stride;
   }
 
-  __device__ __forceinline__ void add(int32_t tile) {
-    const CropCall& call = args_.call;
-    const char *cells = tiles_ + tile * call.window_step,
-               *weights = weights_ + tile * call.std.window_step;
-    uint32_t rows = (1u << kRows) - 1;
-    for_stitched([&](int k) {
-      const CropAxis& axis = args_.stitched[k];
-      const int64_t place = cell_[k] - tile_start(call, axis, tile);
-      rows &= k == 0 ? rows_within(place, axis.length) : uint64_t(place) < axis.length ? rows : 0;
-      cells += place * axis.window_stride, weights += place * axis.std_stride;
-    });
-    if (rows == 0 ||
-        (args_.grid.source_bits > 0 || !args_.groups.starts ? call.source_of(tile) != source_
-                                                            : false))
-      return;
-    if (tile < owner_) own_rows_ &= ~rows;
+  __device__ __forceinline__ int32_t in_box(int k, int64_t place) const {
+    return max(min(place, int64_t{args_.stitched[k].box_cells}), int64_t{0});
+  }
 
-    const int64_t step = args_.stitched[0].window_stride * (1 << args_.spacing_bits);
-    const int64_t weight_step = args_.stitched[0].std_stride * (1 << args_.spacing_bits);
+  // A bit for each of the thread's cells that is within the runs.
+  __device__ __forceinline__ uint32_t rows_within(const Found& found) const {
+    const auto before = [&](int place) {
+      return (1u << (((place - place_[0] - 1) >> args_.spacing_bits) + 1)) - 1;
+    };
+    uint32_t rows = before(found.runs[0].end) & ~before(found.runs[0].first);
+    for_stitched([&](int k) {
+      if (k > 0 && ((place_[k] < found.runs[k].first) | (place_[k] >= found.runs[k].end))) rows = 0;
+    });
+    return rows;
+  }
+
+  // Each lane looks at one of the grouped tiles. Returns a bit for each that reaches the box.
+  __device__ __forceinline__ uint32_t list(uint32_t at, uint32_t stop) const {
+    const CropCall& call = args_.call;
+    bool reaches = at < stop;
+    __syncwarp();
+    if (reaches) {
+      Found& own = found_[lane()];
+      const int32_t tile = args_.groups.starts ? __ldg(args_.groups.lists.members + at) : at;
+      int64_t offset = tile * call.window_step, weight_offset = tile * call.std.window_step;
+      for_stitched([&](int k) {
+        const CropAxis& axis = args_.stitched[k].axis;
+        const int64_t first = tile_start(call, axis, tile) - origin_[k];
+        own.runs[k] = {in_box(k, first), in_box(k, first + axis.length)};
+        reaches &= own.runs[k].first < own.runs[k].end;
+        offset -= first * axis.window_stride, weight_offset -= first * axis.std_stride;
+      });
+      own.offset = offset, own.weight_offset = weight_offset, own.tile = tile;
+      if (args_.grid.source_bits > 0 || !args_.groups.starts)
+        reaches &= call.source_of(tile) == source_;
+    }
+    __syncwarp();
+    return __ballot_sync(kWholeWarp, reaches);
+  }
+
+  // A thread first finds its own tiles, so that the lanes add theirs at the same time.
+  __device__ __forceinline__ void add_listed(uint32_t listed) {
+    uint32_t own = 0;
+#pragma unroll 1
+    for (; listed != 0; listed &= listed - 1) {
+      if (rows_within(found_[__ffs(listed) - 1]) & own_rows_) own |= listed & -listed;
+    }
+#pragma unroll 1
+    for (; own != 0; own &= own - 1) add(found_[__ffs(own) - 1]);
+  }
+
+  __device__ __forceinline__ void add(const Found& found) {
+    const uint32_t rows = rows_within(found) & own_rows_;
+    if (found.tile < owner_) return void(own_rows_ &= ~rows);
+
+    const char *cells = tiles_ + found.offset, *weights = weights_ + found.weight_offset;
     T terms[kPlanes][kRows];
     Sum factors[kRows];
 #pragma unroll
-    for (int p = 0; p < kPlanes; ++p, cells += args_.plane_tile_step) {
-      const uint32_t wanted = p < planes_ ? rows : 0;
+    for (int j = 0; j < kRows; ++j, cells += args_.row_step.tile) {
+      const char* cell = cells;
 #pragma unroll
-      for (int j = 0; j < kRows; ++j)
-        terms[p][j] = load_number_if<T>(wanted >> j & 1, cells + j * step);
+      for (int p = 0; p < kPlanes; ++p, cell += args_.plane_step.tile)
+        terms[p][j] = load_number_if<T>(rows >> j & (p < planes_), cell);
+      factors[j] = rows >> j & 1;
     }
+    if (args_.has_weight) {
 #pragma unroll
-    for (int j = 0; j < kRows; ++j, weights += weight_step) {
-      factors[j] =
-          args_.has_weight ? load_number_if<Sum>(rows >> j & 1, weights) : Sum(rows >> j & 1);
+      for (int j = 0; j < kRows; ++j, weights += args_.row_step.weight)
+        factors[j] = load_number_if<Sum>(rows >> j & 1, weights);
     }
     reached_ |= rows;
 #pragma unroll
     for (int j = 0; j < kRows; ++j) {
-      const bool is_latest = rows >> j & 1 && tile >= totals_[j];
+      const bool is_latest = rows >> j & 1 && found.tile >= totals_[j];
 #pragma unroll
       for (int p = 0; p < kPlanes; ++p) {
         Sum& sum = sums_[p][j];
@@ -175,54 +254,101 @@ class Stitcher {
       if constexpr (!std::is_integral_v<T>)
         totals_[j] += factors[j];
       else if (is_latest)
-        totals_[j] = tile;
+        totals_[j] = found.tile;
     }
   }
 
-  __device__ __forceinline__ void store() const {
-    const Reduction reduction = args_.reduction;
+  // Visits all of the thread's cells, and says of each whether it exists and is in one of `rows`.
+  template <class Visit>
+  __device__ __forceinline__ void for_cells(uint32_t rows, Visit visit) const {
     char* to = result_;
 #pragma unroll
-    for (int j = 0; j < kRows;
-         ++j, to += args_.stitched[0].source_stride * (1 << args_.spacing_bits)) {
-      const bool is_reached = reduction.how == Reduce::mean ? totals_[j] != 0 : reached_ >> j & 1;
-      if (!(own_rows_ >> j & 1) || (!is_reached && reduction.keeps)) continue;
+    for (int j = 0; j < kRows; ++j, to += args_.row_step.result) {
 #pragma unroll
-      for (int p = 0; p < kPlanes; ++p) {
-        T* const cell = reinterpret_cast<T*>(to + p * args_.plane_result_step);
-        if (p < planes_)
-          *cell = stitched<T>(reduction, is_reached ? sums_[p][j] : 0, is_reached ? totals_[j] : 1,
-                              cell);
+      for (int p = 0; p < kPlanes; ++p)
+        visit(rows >> j & (p < planes_), j, p,
+              reinterpret_cast<T*>(to + p * args_.plane_step.result));
+    }
+  }
+
+  // One inverse serves all planes, and a second step corrects the rounding of each quotient.
+  __device__ __forceinline__ void divide(int j) {
+    const bool has_mean = totals_[j] != 0;
+    const Sum total = has_mean ? totals_[j] : 1, inverse = 1 / total;
+    Sum means[kPlanes], all = 0;
+#pragma unroll
+    for (int p = 0; p < kPlanes; ++p) {
+      const Sum rough = sums_[p][j] * inverse;
+      all += means[p] = rough + (sums_[p][j] - rough * total) * inverse;
+    }
+    if (all - all != 0) {
+#pragma unroll
+      for (int p = 0; p < kPlanes; ++p) means[p] = sums_[p][j] / total;
+    }
+#pragma unroll
+    for (int p = 0; p < kPlanes; ++p) sums_[p][j] = has_mean ? means[p] : 0;
+  }
+
+  __device__ __forceinline__ void store() {
+    const Reduction reduction = args_.reduction;
+    if (!std::is_integral_v<T> && reduction.how == Reduce::mean) {
+#pragma unroll
+      for (int j = 0; j < kRows; ++j) {
+        if (totals_[j] == 0) reached_ &= ~(1u << j);
+        divide(j);
       }
     }
+    const uint32_t rows = reduction.keeps ? own_rows_ & reached_ : own_rows_;
+    if (reduction.includes_start()) {
+      for_cells(rows, [&](bool is_own, int j, int p, const T* cell) {
+        sums_[p][j] += number_cast<Sum>(is_own ? *cell : T{});
+      });
+    }
+    for_cells(rows, [&](bool is_own, int j, int p, T* cell) {
+      store_if(is_own, cell, number_cast<T>(sums_[p][j]));
+    });
   }
 
   const StitchArgs& args_;
+  Found* found_;
   char* result_;
   const char *tiles_, *weights_;
-  int64_t cell_[kStitched] = {}, source_;
+  int64_t origin_[kStitched], source_;  // of the box
+  int32_t place_[kStitched];            // within it
   int32_t owner_, planes_ = 1;
-  uint32_t own_rows_ = (1u << kRows) - 1, reached_ = 0;
+  uint32_t own_rows_, reached_ = 0;
   Sum sums_[kPlanes][kRows] = {};
   // Of the weights; or for integers the latest tiles.
   std::conditional_t<std::is_integral_v<T>, int32_t, Sum> totals_[kRows] = {};
 };
 
 template <class T, int kPlanes>
-__global__ void __launch_bounds__(kBlockThreads / 2, sizeof(T) == 8 || kPlanes > 1 ? 4 : 7)
-    stitch_cells(const __grid_constant__ StitchArgs args) {
-  const uint64_t thread = uint64_t{blockIdx.x} * blockDim.x + threadIdx.x;
-  if (thread < args.threads) Stitcher<T, kPlanes>(args, thread).make();
+__global__ void __launch_bounds__(kWarps* kWarpThreads, 4)
+    stitch_boxes(const __grid_constant__ StitchArgs args) {
+  __shared__ Found found[kWarps][kWarpThreads];
+  const uint32_t warp = threadIdx.x / kWarpThreads;
+  const uint64_t box = uint64_t{blockIdx.x} * kWarps + warp;
+  if (box < args.boxes) Stitcher<T, kPlanes>(args, box, found[warp]).make();
 }
 
 // The first stitched axis that leaves a warp neighbouring cells, or else the longest.
-int find_walk(const std::vector<CropAxis>& axes) {
+int find_walk(const std::vector<CropAxis>& axes, int rows) {
   int longest = -1;
   int64_t inner_cells = 1;
   for (int k = 0; k < static_cast<int>(axes.size()); inner_cells *= axes[k++].extent) {
     if (!axes[k].cropped()) continue;
-    if (inner_cells >= kWarpThreads / 2 && axes[k].extent >= kRows) return k;
+    if (inner_cells >= kWarpThreads / 2 && axes[k].extent >= rows) return k;
     if (longest < 0 || axes[k].extent > axes[longest].extent) longest = k;
+  }
+  return longest;
+}
+
+// The longest plain axis along which the weights are the same, or -1.
+int find_planes(const std::vector<CropAxis>& axes) {
+  int longest = -1;
+  for (int k = 0; k < static_cast<int>(axes.size()); ++k) {
+    const bool suits = !axes[k].cropped() && axes[k].std_stride == 0;
+    if (suits && axes[k].extent > (longest < 0 ? 1 : axes[longest].extent)) longest = k;
   }
   return longest;
 }
@@ -242,59 +368,52 @@ KernelPointer plan_stitch(const StitchLayout& layout) {
   for (const CropAxis& axis : crop.axes) covered *= double(axis.length) / axis.extent;
   args.by_tile = layout.reduction.keeps && covered < 1;
 
-  const int walk = find_walk(crop.axes);
-  const int most_planes = kPlaneBytes / std::max<int>(call.source_dtype.size, 4);
-  int plane_axis = -1;
+  // The lanes go to the innermost axes.
+  const int planes = find_planes(crop.axes), size = call.source_dtype.size;
+  const int own_planes = planes < 0 ? 1 : kPlaneBytes / std::max(size, 4);
+  const int rows = rows_for(own_planes, size), walk = find_walk(crop.axes, rows);
+  args.boxes = args.by_tile ? call.window_count : call.source_count;
+  args.lanes = args.stitched_count = 1;
   for (int k = 0; k < crop.rank(); ++k) {
     const CropAxis& axis = crop.axes[k];
-    if (axis.cropped() || axis.std_stride != 0 || axis.extent <= std::max<int64_t>(args.planes, 1))
-      continue;
-    plane_axis = k, args.planes = axis.extent,
-    args.plane_spacing = divide_up(axis.extent, most_planes);
-    args.plane_result_step = args.plane_spacing * axis.source_stride;
-    args.plane_tile_step = args.plane_spacing * axis.window_stride;
-  }
-  args.threads = 1, args.stitched_count = 1;
-  const auto add_digit = [&](int64_t count, int64_t unit, int stitched, const CropAxis& plain) {
-    args.digits[args.digit_count++] = {
-        Divider<uint64_t>(count), unit, stitched, plain.source_stride, plain.window_stride,
-        plain.std_stride};
-    args.threads *= count;
-  };
-  for (int k = 0; k < crop.rank(); ++k) {
-    const CropAxis& axis = crop.axes[k];
-    const int64_t cells = std::max<int64_t>(args.by_tile ? axis.length : axis.extent, 1);
-    const int own = !axis.cropped() ? -1 : k == walk ? 0 : args.stitched_count++;
-    if (own >= 0) args.stitched[own] = axis;
+    const int number = !axis.cropped() ? args.plain_count++ : k == walk ? 0 : args.stitched_count++;
+    int64_t cells = std::max<int64_t>(args.by_tile ? axis.length : axis.extent, 1);
+    if (k == planes) {
+      cells = divide_up(cells, own_planes);
+      args.plane_axis = number, args.plane_step = Step(axis, cells);
+    }
+    int lanes =
+        std::min<int64_t>(kWarpThreads / args.lanes, divide_up(cells, k == walk ? rows : 1));
+    if (k == walk) {
+      args.spacing_bits = 31 - __builtin_clz(lanes), lanes = 1 << args.spacing_bits;
+      args.row_step = Step(axis, lanes);
+    }
+    const int box_cells = k == walk ? lanes * rows : lanes;
+    Spread& spread = axis.cropped() ? args.stitched[number] : args.plain[number];
+    spread = {axis,
+              cells,
+              box_cells,
+              Divider<uint64_t>(divide_up(cells, box_cells)),
+              Divider<uint32_t>(args.lanes),
+              Divider<uint32_t>(lanes)};
+    args.boxes *= divide_up(cells, box_cells), args.lanes *= lanes;
     for (int cut = 0; cut < WindowGrid::kMostCuts; ++cut) {
-      if (args.grid.cuts[cut].place == k) args.cut_axes[cut] = own;
+      if (args.grid.cuts[cut].place == k) args.cut_axes[cut] = number;
     }
-    if (k != walk) {
-      if (k == plane_axis) args.plane_digit = args.digit_count;
-      add_digit(k == plane_axis ? args.plane_spacing : cells, 1, own, own < 0 ? axis : CropAxis{});
-      continue;
-    }
-    while ((args.threads << args.spacing_bits) < kWarpThreads / 2 &&
-           (int64_t{kRows} << args.spacing_bits) < cells)
-      ++args.spacing_bits;
-    add_digit(1 << args.spacing_bits, 1, 0, {});
-    add_digit(divide_up(cells, kRows << args.spacing_bits), kRows << args.spacing_bits, 0, {});
   }
-  args.threads *= args.by_tile ? call.window_count : call.source_count;
 
   const auto kernel = visit_summed(call.source_dtype, [&](auto tag) {
     using T = typename decltype(tag)::type;
-    return plane_axis < 0 ? stitch_cells<T, 1>
-                          : stitch_cells<T, kPlaneBytes / std::max<int>(sizeof(T), 4)>;
+    return planes < 0 ? stitch_boxes<T, 1>
+                      : stitch_boxes<T, kPlaneBytes / std::max<int>(sizeof(T), 4)>;
   });
   const auto run = [=](char* const* operands, const Context& context) {
     const DeviceScope scope(context.device);
     StitchArgs own = args;
     own.call = layout.bound(operands);
     if (groups) own.groups = grouped_windows(own.call, own.grid, context);
-    if (own.threads > 0)
-      launch(kernel, {divide_up(own.threads, kBlockThreads / 2), kBlockThreads / 2}, context.stream,
-             own);
+    if (own.boxes > 0)
+      launch(kernel, {divide_up(own.boxes, kWarps), kWarps * kWarpThreads}, context.stream, own);
   };
   return named_kernel(args.by_tile ? kByTile : kByCell, run,
                       groups ? Groups::scratch_size(call.window_count, args.grid.buckets) : 0);
