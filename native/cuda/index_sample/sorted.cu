@@ -89,10 +89,35 @@ __device__ __forceinline__ bool find_run(const SumArgs& args, uint64_t& row, uin
   return true;
 }
 
+// Takes in `count` packs, of which at(j) is the place of one. All loads start before any is used:
+// past the count a sum takes zeros, and an extreme what at(j) repeats.
+template <int kPacks, class Reducer, class Sum, int V, class At>
+__device__ __forceinline__ void combine(Reducer reducer, Sum (&sums)[V], uint32_t count, At at) {
+  constexpr bool kIsExtreme = std::is_same_v<Reducer, ExtremeOf>;
+  using Terms = std::decay_t<decltype(*at(0))>;
+  Terms terms[kPacks];
+#pragma unroll
+  for (int j = 0; j < kPacks; ++j) terms[j] = kIsExtreme || j == 0 || j < count ? *at(j) : Terms{};
+  const auto by = [&](Reducer own) {
+#pragma unroll
+    for (int j = 0; j < kPacks; ++j) {
+#pragma unroll
+      for (int k = 0; k < V; ++k)
+        sums[k] = own.combine(sums[k], number_cast<Sum>(terms[j].cells[k]));
+    }
+  };
+  if constexpr (kIsExtreme) {  // a constant rule has half the instructions
+    reducer.is_least ? by(Reducer(Reduce::min)) : by(Reducer(Reduce::max));
+  } else {
+    by(reducer);
+  }
+}
+
 // A thread per pack of V cells, in a row of dx or of a level's blocks.
 template <class Reducer, class T, int V>
 __global__ void __launch_bounds__(kBlockThreads) reduce_rows(const __grid_constant__ SumArgs args) {
   using Sum = Computed<T>;
+  constexpr int kBlocksAtOnce = N * sizeof(T) / sizeof(Sum);
   uint64_t row = uint64_t{blockIdx.x} * kBlockThreads + threadIdx.x;
   const uint64_t pack = args.row_packs.split(row);
   uint32_t at, end;
@@ -108,45 +133,49 @@ __global__ void __launch_bounds__(kBlockThreads) reduce_rows(const __grid_consta
   Sum sums[V];
 #pragma unroll
   for (int k = 0; k < V; ++k) sums[k] = at < end ? reducer.template identity<Sum>() : Sum{0};
-  const auto add = [&](const auto& terms) {
-#pragma unroll
-    for (int k = 0; k < V; ++k)
-      sums[k] = reducer.combine(sums[k], number_cast<Sum>(terms.cells[k]));
-  };
   const uint32_t* const members = args.groups.lists.members;
   const uint32_t levels = args.level == 0 ? args.levels : args.level - 1;
   while (at < end) {
-    uint32_t level = levels;
-    while (level > 0 && (at % block_picks(level) != 0 || end - at < block_picks(level))) --level;
+    // The largest blocks that begin here, up to where larger ones do.
+    uint32_t level = 0, stop = end;
+    for (; level < levels; ++level) {
+      const uint32_t larger = block_picks(level + 1), next = (at + larger - 1) & -larger;
+      if (next + larger > end) break;
+      if (next > at) {
+        stop = next;
+        break;
+      }
+    }
+    const uint32_t bits = kRowBlockBits * level, first = at >> bits, last = (stop >> bits) - 1;
+    at = (last + 1) << bits;
     if (level > 0) {
-      const Pack<Sum, V> terms = block(level, at >> kRowBlockBits * level);
-      add(terms);
-      at += block_picks(level);
+      for (uint32_t number = first; number <= last; number += kBlocksAtOnce) {
+        combine<kBlocksAtOnce>(reducer, sums, last - number + 1,
+                               [&](int j) { return &block(level, min(number + j, last)); });
+      }
       continue;
     }
-    const uint32_t count = min(min(end - at, block_picks(1) - at % block_picks(1)), N);
-    uint64_t pick[N];
-    int64_t offset[N];
-    Pack<T, V> terms[N];
+    for (uint32_t number = first; number <= last; number += N) {
+      uint64_t pick[N];
+      int64_t offset[N];
 #pragma unroll
-    for (int j = 0; j < N; ++j) pick[j] = members ? load_if(j < count, members + at + j) : at + j;
-    args.grad_rows.locate(pick, offset);
+      for (int j = 0; j < N; ++j) pick[j] = min(number + j, last);
+      if (members != nullptr) {
 #pragma unroll
-    for (int j = 0; j < N; ++j) {
-      if (j < count) terms[j] = reinterpret_cast<const Pack<T, V>*>(args.grad + offset[j])[pack];
+        for (int j = 0; j < N; ++j) pick[j] = __ldg(members + pick[j]);
+      }
+      args.grad_rows.locate(pick, offset);
+      combine<N>(reducer, sums, last - number + 1, [&](int j) {
+        return reinterpret_cast<const Pack<T, V>*>(args.grad + offset[j]) + pack;
+      });
     }
-#pragma unroll
-    for (int j = 0; j < N; ++j) {
-      if (j < count) add(terms[j]);
-    }
-    at += count;
   }
   if (args.level > 0) {
     block(args.level, row) = rounded_pack<V, Sum>(sums);
     return;
   }
   Pack<T, V>& cells = reinterpret_cast<Pack<T, V>*>(args.dx + args.dx_rows.offset_of(row))[pack];
-  if (args.reduction.includes_start()) add(Pack<T, V>(cells));
+  if (args.reduction.includes_start()) combine<1>(reducer, sums, 1, [&](int) { return &cells; });
   if constexpr (std::is_same_v<Reducer, SumOf> && std::is_floating_point_v<Sum>) {
 #pragma unroll
     for (int k = 0; k < V; ++k) {
