@@ -127,10 +127,12 @@ __device__ __forceinline__ void rearrange(const StagedArgs& args, const char* sh
     uint32_t place[N];
     uint32_t offset[N];
     int32_t from[N];
-    // A thread with fewer places moves its first again.
+    // A thread with fewer places moves its first again. Neighbouring cells take theirs in different
+    // orders, or rows of about 128 bytes would meet in the same banks.
 #pragma unroll
     for (int j = 0; j < N; ++j) {
-      place[j] = member + j * team < args.out_cell ? member + j * team : member;
+      const uint32_t own = member + (j + cell) % N * team;
+      place[j] = own < args.out_cell ? own : member;
     }
     args.inner.locate(place, offset);
 #pragma unroll
