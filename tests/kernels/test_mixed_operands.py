@@ -95,12 +95,16 @@ def test_a_result_that_is_an_input_does_not_hold_the_copy_of_another(shape, dtyp
     assert_same_bits(y.read(), np.where(a.mask, a.x, a.y))
 
 
+def erased(terms, into, index, **options):
+    return pyops.erase(into, [[2]] * 5, [3], terms, **options)
+
+
 @pytest.mark.parametrize(
     "call",
     [
         lambda terms, into, index, **k: pyops.scatter(terms, index, into, 1, **k),
         lambda terms, into, index, **k: pyops.stitch(terms, [[2]] * 5, into, "sum", **k),
-        lambda terms, into, index, **k: pyops.erase(into, [[2]] * 5, [3], terms, **k),
+        erased,
     ],
     ids=["scatter", "stitch", "erase"],
 )
@@ -108,12 +112,16 @@ def test_a_result_that_starts_from_one_input_never_holds_another(call, device):
     a = random_arrays((5, 7), "f8")
     expected = call(a.x, a.y, a.index)
     for terms, index in itertools.product([a.x, a.x.astype("f4")], [a.index, a.index.astype("i2")]):
+        if call is erased and device.on_cuda and terms.dtype != a.y.dtype:
+            with pytest.raises(TypeError, match="value has dtype float32; convert it to float64"):
+                call(device.put(terms), device.put(a.y), index)
+            continue
         for given in "dense", "offset by a byte", "fortran":
             found = call(device.put(terms, given), device.put(a.y), device.put(index, given))
             assert_same_bits(device.download(found), expected)
     into = device.place(a.y)
     with pytest.raises(ValueError, match="out may overlap"):
-        call(into.array, into.array, a.index, out=into.array)
+        call(into.array, into.array, device.put(a.index), out=into.array)
     assert_same_bits(into.read(), a.y)
 
 

@@ -59,6 +59,7 @@ def test_segments(device, arrangement, dtype, width, lengths):
         ((2, 20_000), (1,), (512,), 90),
         ((1, 2, 600, 700), (2, 3), (9, 40), 30),
         ((6, 2, 30, 40), (3, 2), (50, 7), 6),
+        ((1, 45, 50), (1, 2), (20, 21), 700),
     ],
 )
 def test_stitches(device, dtype, shape, axes, size, count):
@@ -85,18 +86,27 @@ def test_stitches(device, dtype, shape, axes, size, count):
 
 @pytest.mark.parametrize("dtype", ["u1", "f2", "f4", "c16", "S3"])
 @pytest.mark.parametrize(
-    ("shape", "axes"), [((5, 3, 40, 67), (2, 3)), ((3, 50, 41, 3), (1, 2)), ((2, 9, 9000), (1,))]
+    ("shape", "axes", "boxes"),
+    [
+        ((5, 3, 40, 67), (2, 3), 2),
+        ((2, 2, 3, 150, 131), (1, 3, 4), 3),
+        ((3, 50, 41, 3), (1, 2), 1),
+        ((2, 150, 141, 3), (1, 2), 40),
+        ((2, 9, 9000), (1,), 2),
+        ((3, 40_001), (1,), 2),
+    ],
 )
-def test_erased_boxes(device, dtype, shape, axes):
+def test_erased_boxes(device, dtype, shape, axes, boxes):
     rng, x = np.random.default_rng(0), random_bits(shape, dtype)
-    start, extent = rng.integers(-3, np.take(shape, axes) - 2, (2, shape[0], 2, len(axes)))
+    start, extent = rng.integers(-1, np.take(shape, axes), (2, shape[0], boxes, len(axes)))
+    start -= 2
     for value in random_bits(shape, dtype, 1), random_bits(shape[-1], dtype), x.ravel()[0]:
         own = device.put(value) if value.ndim else value
         expected = erase.reference(x, start, extent, np.asarray(value, dtype), axes=axes)
-        assert_same_bits(
-            device.download(pyops.erase(device.put(x), start, extent, own, axes=axes)), expected
-        )
         placed = device.place(x, "offset by an element")
+        for given in device.put(x), placed.array:
+            found = pyops.erase(given, start, extent, own, axes=axes)
+            assert_same_bits(device.download(found), expected)
         pyops.erase(placed.array, start, extent, own, axes=axes, out=placed.array)
         assert_same_bits(placed.read(), expected)
 

@@ -30,6 +30,10 @@ struct EraseLayout {
     }
   };
 
+  struct Cells {
+    int64_t first, end;
+  };
+
   // One box: its first cell, and its cells on each axis.
   struct Box {
     char* out;
@@ -37,7 +41,12 @@ struct EraseLayout {
     int64_t counts[kMostAxes];
     int64_t rows = 1;  // the cells of all axes but the first two
 
-    PYOPS_INLINE Box(const EraseLayout& layout, int64_t number) {
+    PYOPS_INLINE Box(const EraseLayout& layout, int64_t number)
+        : Box(layout, number, [&](int k) { return Cells{0, layout.axes[k].extent}; }) {}
+
+    // The part of it that lies within some cells of each axis, which are asked for in order.
+    template <class Within>
+    PYOPS_INLINE Box(const EraseLayout& layout, int64_t number, Within within) {
       const int64_t sample = number / layout.boxes, box = number % layout.boxes;
       out = layout.out + sample * layout.batch.stride;
       value = (layout.value ? layout.value : layout.held) + sample * layout.batch.value_stride;
@@ -51,6 +60,10 @@ struct EraseLayout {
           first = lesser(first, axis.extent);
           count = count > 0 ? lesser(count, axis.extent - first) : 0;
         }
+        const Cells allowed = within(k);
+        const int64_t end = lesser(first + count, allowed.end);
+        first = first < allowed.first ? allowed.first : first;
+        count = first < end ? end - first : 0;
         if (count > 0) out += first * axis.stride, value += first * axis.value_stride;
         counts[k] = count;
         rows *= k < 2 ? count > 0 : count;
@@ -61,9 +74,10 @@ struct EraseLayout {
     PYOPS_INLINE void find(const EraseLayout& layout, int64_t row, char*& to,
                            const char*& from) const {
       to = out, from = value;
-      for (int k = 2; k < layout.rank; row /= counts[k++]) {
-        to += row % counts[k] * layout.axes[k].stride,
-            from += row % counts[k] * layout.axes[k].value_stride;
+      for (int k = 2; k < layout.rank; ++k) {
+        const int64_t rest = row < counts[k] ? 0 : row / counts[k], place = row - rest * counts[k];
+        to += place * layout.axes[k].stride, from += place * layout.axes[k].value_stride;
+        row = rest;
       }
     }
   };
@@ -78,6 +92,7 @@ struct EraseLayout {
   Numbers start, extent;
   bool has_runs;  // a row is one run of the result, and likewise of the value unless that is `held`
   bool by_value;
+  bool is_dense;  // x and the result lie alike, sample after sample, with no gaps
 
   char* out = nullptr;
   const char* value = nullptr;

@@ -53,6 +53,13 @@ EraseLayout erase_layout(const std::vector<ArrayLayout>& layouts, const AxisList
   layout.has_runs = axes[0].stride == word.size && axes[0].value_stride == value_size &&
                     (axes[1].extent == 1 || (axes[1].stride == axes[0].extent * word.size &&
                                              axes[1].value_stride == axes[0].extent * value_size));
+  layout.is_dense = layouts[EraseLayout::kX].strides == layouts[0].strides;
+  int64_t dense_stride = word.size;
+  axes.push_back(layout.batch);
+  for (const Axis& axis : axes) {
+    layout.is_dense &= axis.extent == 1 || axis.stride == dense_stride;
+    dense_stride *= axis.extent;
+  }
   const auto numbers = [&](ArrayLayout given) {
     if (given.rank() == 2)
       given.shape.insert(given.shape.begin() + 1, 1),
@@ -101,9 +108,15 @@ PlanPointer plan_erase(const pyops_layout* x, const pyops_layout* start, const p
                     axis_count};
   const auto make = [=](const std::vector<ArrayLayout>& adapted) {
     if (boxes[1] == 0) return starting_from(EraseLayout::kX, adapted, nullptr);
-    return starting_from(EraseLayout::kX, adapted,
-                         on_both(erase_layout(adapted, columns, boxes, has_batch), cpu::plan_erase,
-                                 [](const auto& own) { return cuda::plan_erase(own); }));
+    const auto after_copy = [=](KernelPointer kernel) {
+      return starting_from(EraseLayout::kX, adapted, std::move(kernel));
+    };
+    return on_both(
+        erase_layout(adapted, columns, boxes, has_batch),
+        [=](const EraseLayout& own) { return after_copy(cpu::plan_erase(own)); },
+        [=](const auto& own) {
+          return cuda::plan_copying_erase(own, after_copy(cuda::plan_erase(own)));
+        });
   };
   return std::make_unique<TypedPlan>("erase", operands, make);
 }
