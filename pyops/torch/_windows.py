@@ -3,6 +3,7 @@
 import pickle
 import sys
 from collections.abc import Sequence
+from itertools import chain
 from multiprocessing.reduction import ForkingPickler
 from typing import NamedTuple, TypeAlias, cast
 
@@ -215,11 +216,12 @@ class RandomWindows(nn.Module):
                     f"input[{k}] has shape {tuple(shape)}, but input[0] has {tuple(shapes[0])}"
                 )
         axes = [axis - (axis > 0) for axis in self.cut_axes]
-        rows = [[shape[axis] for axis in axes] for shape in shapes]
         if torch.compiler.is_compiling():
-            extents = torch.tensor(rows, device=device)
+            extents = torch.tensor([[each[k] for k in axes] for each in shapes], device=device)
         else:
-            extents = moved(torch.from_numpy(np.array(rows)), device, None)
+            table = np.fromiter(chain.from_iterable(shapes), np.int64).reshape(len(shapes), -1)
+            extents = moved(torch.from_numpy(table.take(axes, 1)), device, None)
         if samples is None:
             return extents
-        return extents[torch.as_tensor(samples).to(device).long().clamp(-len(rows), len(rows) - 1)]
+        count = len(shapes)
+        return extents[torch.as_tensor(samples).to(device).long().clamp(-count, count - 1)]

@@ -78,7 +78,8 @@ __global__ void __launch_bounds__(kThreads, 8)
 
   const Taps taps = cell < args.call.result_cells(own.axis) ? stretch.taps_of(cell) : Taps{};
   const int slot = cell - first_slot;
-  const int count = slot >= 0 && slot < slots ? lesser<int64_t>(taps.count(), most) : 0;
+  const bool has_slot = slot >= 0 && slot < slots;
+  const int count = has_slot ? lesser<int64_t>(taps.count(), most) : 0;
   const int first = count > 0 ? taps.first : 0;
 
   // The cell's own taps begin so far into those that are listed.
@@ -95,7 +96,7 @@ __global__ void __launch_bounds__(kThreads, 8)
   }
   const int64_t group = (slot - place) * room;
 #pragma unroll 1
-  for (int at = member; at < listed; at += own.team) {
+  for (int at = member; at < room && has_slot; at += own.team) {
     const int tap = at - skipped;
     const Real weight =
         tap >= 0 && tap < count ? tables.scales[k] * stretch.weight(taps, cell, first + tap) : 0;
