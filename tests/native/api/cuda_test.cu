@@ -70,7 +70,7 @@ int main() {
   cudaDeviceGetAttribute(&reaches_host, cudaDevAttrPageableMemoryAccess, 0);
   if (!reaches_host) {
     CHECK_FAILS(pyops_remap(dims, 2, 4, input, nullptr, out, &context), PYOPS_ERROR_VALUE,
-                "in is host memory");
+                "the input is host memory");
   }
   CHECK(cudaDeviceSynchronize() == cudaSuccess);
   return failures != 0;
