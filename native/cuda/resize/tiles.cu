@@ -3,9 +3,9 @@
 // A block owns some columns, rows and channels of a few planes of one window, and makes a few quads
 // at a time. A quad is four rows of the result.
 //
-// First a thread owns a vector of the input's cells, and sums the input's rows for a whole
-// quad. It leaves each cell's four sums side by side in shared memory. Then a thread owns one cell
-// of the result's row, sums its taps for the whole quad at once, and finishes and stores the four.
+// First a thread owns a vector of the input's cells, and sums the input's rows for a whole quad. It
+// leaves each cell's four sums side by side in shared memory. Then a thread owns one cell of the
+// result's row, sums its taps for the whole quad at once, and finishes and stores the four.
 
 #include <algorithm>
 
@@ -39,7 +39,7 @@ class RowSums {
     for (uint32_t item = threadIdx.x; item < quads * tile.vectors.divisor; item += kBlockThreads) {
       uint32_t quad = item;
       uint32_t cell = tile.vectors.split(quad) * kWidth;
-      if (kParts > 1) cell = min(cell, tile.last_cells);
+      if (kParts > 1) cell = min(cell, tile.last_cells);  // so the last repeats a few
       const Task& task = tile.tasks[side][quad];
       const char* from = task.input + cell * sizeof(In);
       if (!tile.is_one_run) {

@@ -336,7 +336,7 @@ std::optional<ResizeWay> plan_walk(const ResizeLayout& layout) {
       (written(x) > 1 && column.result != channels * out_size) ||
       std::max({entries, read(x), read(y), read(z), row_cells,
                 kWalkRowsAhead * std::abs(step(y).input),
-                all_cells / written(y) * divide_up(written(y), kMostWalkRows),
+                all_cells / written(y) * divide_up(written(y), kMostWalkRows / 4),
                 read(x) * std::abs(column.input) + channels * std::abs(channel.input)}) >
           INT32_MAX / 2) {
     return {};
@@ -363,9 +363,10 @@ std::optional<ResizeWay> plan_walk(const ResizeLayout& layout) {
   args.column_cells = column.input / in_size, args.channel_cells = channel.input / in_size;
   args.cells_ahead =
       read(y) <= kMostTaps * written(y) ? kWalkRowsAhead * step(y).input / in_size : 0;
-  args.band_rows =
-      std::clamp<int64_t>(all_cells / (has_vectors ? within : across).cells / kEnoughWalkThreads,
-                          kLeastWalkRows, kMostWalkRows * (taps > 2 || z.cropped() ? 2 : 1));
+  const int cells = (has_vectors ? within : across).cells;
+  const bool is_light = written(y) <= 2 * read(y) && cells * out_size >= 16;
+  const int64_t longest = kMostWalkRows / (taps > 2 || z.cropped() ? 1 : is_light ? 4 : 2);
+  args.band_rows = std::clamp(all_cells / cells / kEnoughWalkThreads, kLeastWalkRows, longest);
   args.bands = Divider<uint32_t>(divide_up(args.rows, args.band_rows));
   args.band_rows = divide_up(args.rows, args.bands.divisor);
   args.channels = Divider<uint32_t>(channels), args.depths = Divider<uint32_t>(written(z));

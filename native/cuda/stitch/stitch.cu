@@ -24,8 +24,7 @@ const KernelName kByTile{Device::cuda, "stitch.by_tile"};
 
 constexpr int kPlaneBytes = 16;  // of the sums of one cell in all of a thread's planes
 constexpr int kStitched = StitchLayout::kMostStitched;
-
-constexpr int kWarps = 4;
+constexpr int kWarps = 4;  // of a block
 
 // The cells of a thread in each of its planes.
 __host__ __device__ constexpr int rows_for(int planes, int size) {
