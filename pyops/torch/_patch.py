@@ -22,8 +22,8 @@ from pyops.torch._handover import TORCHS, by_handler, by_torch, has_handler, is_
 
 logger = logging.getLogger("pyops")
 
-# In a model, a call and its gradient cost the host up to 100 us more than torch's do. From these
-# counts of cells the kernels make up for that: on a GPU, and on a CPU.
+# In a model, a call and its gradient cost the host up to 400 us more than torch's do, which
+# queued work mostly hides. From these counts of cells a call is taken: on a GPU, and on a CPU.
 _LEAST_CELLS = {
     "nearest": (16 << 20, 1 << 16),
     "weighted": (4 << 20, 1 << 16),
@@ -31,6 +31,10 @@ _LEAST_CELLS = {
     "copied": (8 << 20, 1 << 17),
     "normalised": (1 << 16, 1 << 12),
 }
+
+# Reading a width from a GPU leaves it idle, so that it hides none of the host's time. A pad then
+# has to be so many times as large.
+_AFTER_A_WAIT = 8
 
 # On a GPU a thread of torch's resizes a pixel of every plane, which is slow even for small ones.
 _MANY_PLANES = 4096
@@ -65,7 +69,7 @@ def _is_checkpointed(input: Tensor) -> bool:
 
 def _marked(function: Callable[..., Tensor], input: Tensor, *arguments: object) -> Tensor:
     """A checkpoint that repeats this call unpatched then raises, and mixes up no tensors."""
-    if not _is_checkpointed(input):
+    if not (torch.are_deterministic_algorithms_enabled() and _is_checkpointed(input)):
         return function(input, *arguments)
     mark = torch.empty(0, requires_grad=True, device="cpu").sin()  # saves what torch never does
     result = function(input, *arguments)
@@ -169,6 +173,10 @@ def _padded_cells(input: Tensor, pad: Sequence[int], mode: str, value: float | N
     return None if any(holds(extent <= 0) for extent in shape) else math.prod(shape)
 
 
+def _waits_for(pad: Sequence[int | Tensor]) -> bool:
+    return type(pad) in (tuple, list) and any(getattr(each, "is_cuda", False) for each in pad)
+
+
 def _width(given: int | Tensor) -> int:
     """torch reads a tensor of one integer in the same way."""
     if isinstance(given, Tensor) and given.dim() == 0 and given.dtype in (torch.int32, torch.int64):
@@ -184,7 +192,8 @@ def pad(
     work = "copied" if mode in ("reflect", "replicate") else "constant"
     if type(input) is Tensor and not torch_state.is_recording():
         # A model has many small pads, for which even a look at the arguments costs too much.
-        is_small = input.numel() < _LEAST_CELLS[work][input.is_cpu]
+        cells, least = input.numel(), _LEAST_CELLS[work][input.is_cpu]
+        is_small = cells < least or (cells < least * _AFTER_A_WAIT and _waits_for(pad))
         if is_small and not _takes("pad", mode, work, input, 0):
             return by_torch("pad", input, pad, mode, value)
         pad = [*map(_width, pad)] if type(pad) in (tuple, list) else pad

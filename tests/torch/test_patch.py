@@ -88,6 +88,19 @@ def test_on_a_cpu_torch_keeps_the_simple_resizes_that_fit_the_cache(x, size, opt
 
 
 @pytest.mark.cuda
+@pytest.mark.parametrize(
+    ("rows", "place", "is_taken"), [(8, "cpu", True), (8, "cuda", False), (64, "cuda", True)]
+)
+def test_a_pad_that_waits_for_its_width_has_to_be_larger(rows, place, is_taken):
+    x, width = torch.randn(rows, 1 << 20, device="cuda"), torch.tensor(3, device=place)
+    expected = functional.pad(x, (2, 3), "reflect")
+    with pyops.torch.patch():
+        assert torch.equal(functional.pad(x, (2, width), "reflect"), expected)
+        names = operators_in(lambda: functional.pad(x, (2, width), "reflect"))
+    assert ("aten::reflection_pad1d" not in names) == is_taken
+
+
+@pytest.mark.cuda
 @pytest.mark.filterwarnings("ignore")
 def test_the_compilers_cache_keeps_patched_graphs_apart():
     x = torch.randn(64, 4, 64, 64, device="cuda", requires_grad=True)
