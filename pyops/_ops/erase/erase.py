@@ -45,7 +45,8 @@ def erase(
         outside `x` is ignored, and an extent of 0 or less erases nothing. They are data, on the
         host or on the device of `x`.
     value : scalar or array_like, optional
-        It broadcasts to `x`, as noise or another batch does. On a GPU an array has the dtype of `x`.
+        It broadcasts to `x`, as noise or another batch does. An array on a GPU has to have the
+        dtype of `x`.
     axes : int or sequence of int, optional
         The axis of each column; by default all but the batch.
     out : array, optional
