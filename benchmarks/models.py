@@ -69,13 +69,17 @@ MODELS = {
     ),
     "unet": Model(UNet, (8, 3, 256, 256)),
 }
-FORMS = "", "-batch-2", "-compiled", "-deterministic"
+FORMS = "", "-batch-1", "-batch-2", "-compiled", "-deterministic"
 
 
 def steps(model: Model, form: str, device: str) -> dict[str, Callable[[], Tensor]]:
     """Each is a forward and a backward pass of the same weights, and returns the loss."""
+    batch = int(form.removeprefix("-batch-")) if "batch" in form else model.shape[0]
     network = model.make().to(device).train()
-    x = torch.randn(2 if form == "-batch-2" else model.shape[0], *model.shape[1:], device=device)
+    for module in network.modules():
+        if batch == 1 and isinstance(module, nn.BatchNorm2d):
+            module.eval()  # one pooled cell has no variance
+    x = torch.randn(batch, *model.shape[1:], device=device)
 
     def loss_of(x: Tensor) -> Tensor:
         y = network(x)[model.output] if model.output else network(x)
