@@ -23,10 +23,11 @@ from pyops.torch._handover import TORCHS, by_handler, by_torch, has_handler, is_
 logger = logging.getLogger("pyops")
 
 # In a model, a call and its gradient cost the host up to 400 us more than torch's do, which
-# queued work mostly hides. From these counts of cells a call is taken: on a GPU, and on a CPU.
+# queued work mostly hides. From these counts of cells a call is taken: on a GPU, and on a CPU. On
+# a GPU they are about where the kernels save that much, so that a waiting GPU loses little.
 _LEAST_CELLS = {
     "nearest": (16 << 20, 1 << 16),
-    "weighted": (4 << 20, 1 << 16),
+    "weighted": (16 << 20, 1 << 16),
     "constant": (32 << 20, 1 << 21),
     "copied": (8 << 20, 1 << 17),
     "normalised": (1 << 16, 1 << 12),
