@@ -110,6 +110,13 @@ def test_hundreds_of_small_windows_of_one_source(device):
     check(device, random_numbers((1, 2, 100, 300), "f4"), 3, "linear", axes=(2, 3), **windows)
 
 
+def test_hundreds_of_windows_of_several_sources(device):
+    """Source 3 has most of them, and source 1 none."""
+    shape, samples = (6, 2, 9, 11), np.random.default_rng(0).choice([0, 2, 3, 3, 3, 3, 4, -1], 700)
+    windows = windows_for(shape, (2, 3), 700, 0) | {"samples": samples}
+    check(device, random_numbers(shape, "f8"), 3, "linear", axes=(2, 3), **windows)
+
+
 @pytest.mark.parametrize("arrangement", ARRANGEMENTS)
 @pytest.mark.parametrize("name", ["planes that grow", "pixels", "many channels", "volumes"])
 def test_arrangements(device, name, arrangement):

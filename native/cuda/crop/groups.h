@@ -1,6 +1,6 @@
 #pragma once
 
-// Groups windows by their buckets, for crop_grad and stitch.
+// Groups windows by their buckets, for crop_grad, resize_grad and stitch.
 
 #include "common/crop/grid.h"
 #include "cuda/crop/tuning.h"

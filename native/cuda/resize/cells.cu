@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "core/divider.h"
+#include "cuda/crop/groups.h"
 #include "cuda/resize/kernels.h"
 #include "cuda/runtime/runtime.h"
 #include "cuda/runtime/units.cuh"
@@ -16,6 +17,7 @@ namespace {
 struct CellArgs {
   ResizeCall call;
   WeightTables tables;
+  Groups groups;  // the windows of each source; without lists, a block looks at every window
   bool is_after_tiles;
   int32_t rank;
   int32_t along;  // the first resized axis
@@ -132,17 +134,21 @@ __device__ double sum_of_windows(const CellArgs& args, int64_t source, int64_t c
                                  int64_t last) {
   constexpr int kWarps = kBlockThreads / kWarpThreads;
   __shared__ uint32_t found[kWarps];
+  const Groups& groups = args.groups;
+  const auto window_at = [&](int64_t k) { return groups.starts ? groups.lists.members[k] : k; };
+  const int64_t end = groups.starts ? groups.starts[source + 1] : args.call.window_count;
   double sum = 0;
-  for (int64_t base = 0; base < args.call.window_count; base += kBlockThreads) {
-    const int64_t window = base + threadIdx.x;
-    const bool reaches = window < args.call.window_count && args.call.source_of(window) == source &&
-                         may_reach(args, window, first, last);
+  for (int64_t base = groups.starts ? groups.starts[source] : 0; base < end;
+       base += kBlockThreads) {
+    const int64_t own = base + threadIdx.x;
+    const bool reaches = own < end && args.call.source_of(window_at(own)) == source &&
+                         may_reach(args, window_at(own), first, last);
     const uint32_t bits = __ballot_sync(kWholeWarp, reaches);
     if (threadIdx.x % kWarpThreads == 0) found[threadIdx.x / kWarpThreads] = bits;
     if (!__syncthreads_or(reaches)) continue;
     for (int warp = 0; warp < kWarps; ++warp) {
       for (uint32_t rest = found[warp]; rest != 0; rest &= rest - 1) {
-        sum += Cell(args, base + warp * kWarpThreads + __ffs(rest) - 1, cell).sum();
+        sum += Cell(args, window_at(base + warp * kWarpThreads + __ffs(rest) - 1), cell).sum();
       }
     }
     __syncthreads();
@@ -215,12 +221,20 @@ ResizeWay plan_cells(const ResizeLayout& layout, std::optional<WeightTables> tab
   const int64_t results = shapes.result_count();
   const int64_t most = divide_up(tables ? kBlocksToFillDevice / 8 : INT32_MAX / 2, results);
   args.blocks_per_result = std::min(divide_up(args.cells, kBlockThreads >> args.team_bits), most);
-  return {[args, results](const ResizeCall& call, const Context& context) {
+
+  // Windows may have any size, so a source is not cut into buckets.
+  WindowGrid grid;
+  grid.buckets = results;
+  const bool groups =
+      shapes.gradient && needs_groups(shapes) && results > 1 && shapes.window_count > kBlockThreads;
+  const auto run = [=](const ResizeCall& call, const Context& context) {
     CellArgs bound = args;
     bound.call = call;
     bound.tables.data = static_cast<char*>(context.scratch);
+    if (groups) bound.groups = grouped_windows(call, grid, context);
     launch(resize_cells, {results * args.blocks_per_result, kBlockThreads}, context.stream, bound);
-  }};
+  };
+  return {run, groups ? Groups::scratch_size(shapes.window_count, results) : 0};
 }
 
 }  // namespace pyops::cuda
