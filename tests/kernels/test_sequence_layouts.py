@@ -18,6 +18,8 @@ LAYOUTS = {
     "odd words": ((40, 333), "i4"),
     "pixels": ((7, 150, 3), "u1"),
     "many rows of a few bytes": ((2100, 5), "u1"),
+    "many rows of less than a word": ((1100, 3), "u1"),
+    "many rows of many bytes": ((1030, 1301), "u1"),
     "many rows of halves": ((1100, 37), "f2"),
     "many rows of pixels": ((1100, 9, 3), "u1"),
     "many rows of ids": ((1030, 70), "i8"),

@@ -53,7 +53,7 @@ template <class Unit>
 __device__ __forceinline__ void stage_run(const StagedArgs& args, int64_t first, uint32_t cells,
                                           char* shared, int32_t* starts) {
   const Unit* const in = reinterpret_cast<const Unit*>(args.in) + first * args.in_stride;
-  const uint32_t at = args.sources_at_bytes + misalignment(in, kVectorBytes);
+  const uint32_t at = args.sources_at_bytes + misalignment(in, kLineBytes);
   start_staging(reinterpret_cast<Unit*>(shared + at), in,
                 (cells - 1) * args.in_stride + args.in_span);
   for (uint32_t cell = threadIdx.x; cell < cells; cell += kBlockThreads) {
@@ -158,7 +158,7 @@ __device__ __forceinline__ void rearrange(const StagedArgs& args, const char* sh
 template <class Unit>
 __global__ void __launch_bounds__(kBlockThreads)
     remap_staged(const __grid_constant__ StagedArgs args) {
-  extern __shared__ uint4 tile[];
+  extern __shared__ __align__(kLineBytes) uint4 tile[];
   char* const shared = reinterpret_cast<char*>(tile);
   int32_t* const starts = reinterpret_cast<int32_t*>(tile + 1);
   const int64_t first = int64_t{blockIdx.x} * args.tile_cells;
@@ -249,7 +249,7 @@ class StagedKernel final : public RemapKernel {
           line.mode == Mode::edge && std::max(line.before, line.after) >= kLeastCachedRepeats;
     }
     const auto room = [&](int64_t cell_bytes) {
-      return rounded_up(tiling.tile_cells * cell_bytes, kVectorBytes) + kVectorBytes;
+      return rounded_up(tiling.tile_cells * cell_bytes, kLineBytes) + kLineBytes;
     };
     args_.sources_at_bytes = room(sizeof(int32_t));
     args_.results_at_bytes = args_.sources_at_bytes + room(tiling.source_bytes);

@@ -10,6 +10,12 @@
 
 namespace pyops::cuda {
 
+// Where a run's copy lies in a buffer that begins at a line, and is a line longer than the run.
+template <class Unit>
+__device__ __forceinline__ Unit* staged_like(void* buffer, const Unit* run) {
+  return reinterpret_cast<Unit*>(static_cast<char*>(buffer) + misalignment(run, kLineBytes));
+}
+
 // Calls move_vector(k) for each aligned vector of a run, and move_unit(k) for the units around
 // them.
 template <class Unit, class MoveUnit, class MoveVector>
@@ -19,7 +25,10 @@ __device__ __forceinline__ void for_run(const Unit* run, uint32_t count, MoveUni
   const uint32_t head =
       min(count, (V - misalignment(run, sizeof(uint4)) / uint32_t{sizeof(Unit)}) % V);
   const uint32_t tail = count - (count - head) % V;
-  for (uint32_t k = head + threadIdx.x * V; k < tail; k += threads * V) move_vector(k);
+  // Eight neighbouring lanes move one line.
+  const uint32_t skew = misalignment(run + head, kLineBytes) / sizeof(uint4);
+  const uint32_t turn = threadIdx.x - skew + (threadIdx.x < skew ? threads : 0);
+  for (uint32_t k = head + turn * V; k < tail; k += threads * V) move_vector(k);
   if (threadIdx.x < head + count - tail) {
     move_unit(threadIdx.x < head ? threadIdx.x : tail + threadIdx.x - head);
   }

@@ -6,6 +6,8 @@
 
 namespace pyops::cuda {
 
+constexpr int kWarpThreads = 32;
+
 // 128 was within 2 points of this on every remap.
 constexpr int kBlockThreads = 256;
 
@@ -40,6 +42,10 @@ constexpr int64_t kMaxPartialSums = (1 << 20) / sizeof(double);
 // size begin at a sector, which saves up to a fifth of the time where rows are not aligned.
 constexpr int64_t kSectorBytes = 32;
 constexpr int64_t kLeastSectoredBytes = 128;
+
+// An asynchronous copy to shared memory reads a sector twice unless both addresses lie alike within
+// their sectors, and is quickest where they lie alike within their lines.
+constexpr int kLineBytes = 128;
 
 constexpr int64_t kSharedBytes = 48 << 10;
 

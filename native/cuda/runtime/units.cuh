@@ -6,10 +6,10 @@
 #include <type_traits>
 
 #include "core/numbers.h"
+#include "cuda/runtime/tuning.h"
 
 namespace pyops::cuda {
 
-constexpr int kWarpThreads = 32;
 constexpr unsigned kWholeWarp = 0xffffffff;
 
 template <int kBytes>

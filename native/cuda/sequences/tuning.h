@@ -7,18 +7,20 @@
 
 namespace pyops::cuda {
 
-// Units, or vectors, that a thread loads before it stores any.
+// Units, or vectors, that a thread loads before it stores any. Two vectors lost up to 5% where rows
+// are long, and four 10% on unpack.
 constexpr int kSequenceUnitsPerThread = 4;
-constexpr int kSequenceVectorsPerThread = 2;
+constexpr int kSequenceVectorsPerThread = 3;
 
 // On a multiprocessor. Left to choose, the compiler spills values that are still being loaded.
 constexpr int kSequenceVectorBlocks = lesser(5, kMostResidentBlocks);
 
 // Rows up to this size go in tiles of whole rows: staged ones if their unit is less than a word.
+// Staged tiles of 8 KiB took up to 60% longer.
 constexpr int64_t kTiledRowBytes = 2048;
-constexpr int64_t kStagedRowsBytes = 8 << 10;
+constexpr int64_t kStagedRowsBytes = 16 << 10;
 constexpr int64_t kDirectRowsBytes = 32 << 10;
-constexpr int kTileRowsPerThread = 8;
+constexpr int kTileUnitsPerThread = 8;
 
 // A block adds up this many lengths at once. For a batch that is no larger each block does so for
 // itself, and a call is one launch with no scratch memory.

@@ -3,7 +3,7 @@
 // The flat result is cut into aligned vectors, each of which begins as the fill value. For every
 // piece that meets a vector, its thread loads the 16 bytes around that piece's source, and blends
 // the piece's part of them in. Most vectors lie within one piece, so the first loads of several
-// vectors are started together.
+// vectors are started together. The others are finished last, by as few warps as they fill.
 
 #include "cuda/runtime/runtime.h"
 #include "cuda/sequences/kernels.cuh"
@@ -130,35 +130,53 @@ template <SequenceRule kRule, class Index>
 __global__ void __launch_bounds__(kBlockThreads, kSequenceVectorBlocks - (sizeof(Index) == 8))
     sequence_vectors(const __grid_constant__ SequenceArgs<Index> args) {
   const Index block_first = Index{blockIdx.x} * kBlockBytes;
-  SampleStarts<Index> starts = args.template starts_from<kRule>(block_first, kBlockBytes);
+  const SampleStarts<Index> starts = args.template starts_from<kRule>(block_first, kBlockBytes);
   const Index last_vector = (args.units - 1) / kBytes * kBytes;
-  const Index first = block_first + threadIdx.x * kBytes;
-  const auto position = [&](int j) { return first + j * kBlockThreads * kBytes; };
+  const uint32_t size = args.item_units.divisor;
+  const auto position = [&](int j) {
+    return block_first + (threadIdx.x + j * kBlockThreads) * kBytes;
+  };
   Part parts[N];
-  Index sample[N];
+  SampleStarts<Index> near = starts;
 #pragma unroll
   for (int j = 0; j < N; ++j) {
     // Threads past the end begin the last vector, and do not store it.
-    parts[j] = load_part<kRule>(args, lesser(position(j), last_vector), 0, starts);
-    sample[j] = starts.low;
+    parts[j] = load_part<kRule>(args, lesser<Index>(position(j), last_vector), 0, near);
   }
+
+  // Each vector that is begun, and the last of the block's bytes that it has.
+  __shared__ uint4 begun[N * kBlockThreads];
+  __shared__ uint16_t reached[N * kBlockThreads];
+  __shared__ uint32_t begun_count;
+  if (threadIdx.x == 0) begun_count = 0;
+  __syncthreads();
 #pragma unroll
   for (int j = 0; j < N; ++j) {
-    if (position(j) >= args.units) return;
-    const uint32_t size = args.item_units.divisor;
-    uint4 vector = blended<kRule>(args.fill, parts[j], size);
-    SampleStarts<Index> later{starts.table, 0, sample[j], starts.high};
-    for (int done = parts[j].next; done < kBytes;) {
-      const Part part = load_part<kRule>(args, position(j), done, later);
+    const uint4 vector = blended<kRule>(args.fill, parts[j], size);
+    if (parts[j].next == kBytes && position(j) + kBytes <= args.units) {
+      *reinterpret_cast<uint4*>(args.arrays.out + position(j)) = vector;
+    } else if (position(j) < args.units) {
+      const uint32_t k = atomicAdd(&begun_count, 1);
+      begun[k] = vector, reached[k] = position(j) - block_first + parts[j].next - 1;
+    }
+  }
+  __syncthreads();
+
+  for (uint32_t k = threadIdx.x; k < begun_count; k += kBlockThreads) {
+    const Index first = block_first + reached[k] / kBytes * kBytes;
+    uint4 vector = begun[k];
+    near = starts;
+    for (int done = reached[k] % kBytes + 1; done < kBytes;) {
+      const Part part = load_part<kRule>(args, first, done, near);
       vector = blended<kRule>(vector, part, size);
       done = part.next;
     }
-    if (position(j) + kBytes <= args.units) {
-      *reinterpret_cast<uint4*>(args.arrays.out + position(j)) = vector;
+    if (first + kBytes <= args.units) {
+      *reinterpret_cast<uint4*>(args.arrays.out + first) = vector;
       continue;
     }
 #pragma unroll 1
-    for (Index at = position(j); at < args.units; ++at, vector = shift_down(vector, 0, 8)) {
+    for (Index at = first; at < args.units; ++at, vector = shift_down(vector, 0, 8)) {
       args.arrays.out[at] = vector.x;
     }
   }
