@@ -4,6 +4,7 @@
 #include "cuda/crop/groups.h"
 #include "cuda/crop/sums.h"
 #include "cuda/runtime/runtime.h"
+#include "cuda/runtime/units.cuh"
 
 namespace pyops::cuda {
 namespace {
@@ -37,7 +38,12 @@ __global__ void __launch_bounds__(kSumThreads,
   if (thread >= args.threads) return;
   CropSums<T> sums(args, thread);
   if constexpr (kOneToOne) {
-    sums.add(sums.source());
+    Index window = thread;
+    const int64_t first = int64_t{args.source_threads.split(window)} * args.share;
+    const char* const share = args.call.windows + window * args.call.window_step + first;
+#pragma unroll 1
+    for (uint32_t at = 0; at < args.share; at += kLineBytes) prefetch_to_l2(share + at);
+    sums.add(window);
   } else {
     sums.add_near_windows();
   }

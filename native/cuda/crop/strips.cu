@@ -145,6 +145,17 @@ class Strip {
     }
   }
 
+  // Finds the rows of the U steps from `done` on, and asks for their cells.
+  __device__ __forceinline__ void look_ahead(int done) {
+#pragma unroll
+    for (int u = 0; u < U; ++u) {
+      rows_[u] =
+          source_ + (kAlongRun ? walk_.source_of(on_line_[0] + walked(done + u)) * line_stride_
+                               : walk_.source_of(begin_ + walked(done + u)) * walk_.stride);
+      if (kIn <= kPrefetchedCellBytes) prefetch_to_l2(rows_[u] + offsets_[0]);
+    }
+  }
+
   __device__ __forceinline__ void read_mean_and_std() {
     if (!Cast::kMayCompute || !args_.call.normalises) return;
     const CropAxis &a = args_.inner, &b = args_.line;
@@ -172,7 +183,6 @@ class Strip {
 
   // Takes U steps at a time, so that their loads are in flight together.
   __device__ __forceinline__ void write() {
-    if constexpr (!kAlongRun) find_rows(0);
 #pragma unroll 1
     for (int done = 0; done < steps_; done += U, out_ += U * out_step()) {
       CellBits<kIn> cells[U][V];
@@ -202,23 +212,6 @@ class Strip {
   // Of cell j, in an array that broadcasts to the result.
   __device__ __forceinline__ int32_t value_offset(int j, int32_t inner, int32_t line) const {
     return on_inner_[j] * inner + max(0, min(on_line_[j], int32_t(args_.line.length - 1))) * line;
-  }
-
-  __device__ __forceinline__ void find_rows(int done) {
-#pragma unroll
-    for (int u = 0; u < U; ++u) {
-      rows_[u] =
-          source_ + (kAlongRun ? walk_.source_of(on_line_[0] + walked(done + u)) * line_stride_
-                               : walk_.source_of(begin_ + walked(done + u)) * walk_.stride);
-    }
-  }
-
-  __device__ __forceinline__ void look_ahead(int done) {
-    find_rows(done);
-#pragma unroll
-    for (int u = 0; kIn <= kPrefetchedCellBytes && u < U; ++u) {
-      prefetch_to_l2(rows_[u] + offsets_[0]);
-    }
   }
 
   __device__ __forceinline__ void load(int done, CellBits<kIn> (&cells)[U][V]) const {
@@ -296,6 +289,7 @@ __global__ void __launch_bounds__(kStripThreads, kOneValue ? kStripBlocks : kStr
       args, window, block_folds + (window - first_window) * (kRunFolds + args.other_count));
   if (!strip.locate(number)) return;
   strip.find_sources();
+  strip.look_ahead(0);
   strip.read_mean_and_std();
   strip.read_constant();
   strip.write();

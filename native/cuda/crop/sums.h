@@ -46,6 +46,7 @@ struct SumArgs {
   Digit cut_digits[WindowGrid::kMostCuts];
   int32_t walk_cut;  // which of the grid's cuts is the walk, if any
   Groups groups;     // the windows of each bucket; without lists, a thread looks at every window
+  uint32_t share;    // of a dense window's bytes, which a thread asks for before it finds its own
   int32_t phase_bits;
   int32_t other_count;
   Counted others[kMostOthers];

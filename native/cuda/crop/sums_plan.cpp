@@ -71,6 +71,10 @@ std::optional<SumArgs<kAny>> plan_sums(const CropLayout& layout, const WindowGri
     return {};
   }
   args.threads = threads;
+  int64_t bytes = layout.call.window_dtype.size;
+  for (const CropAxis& axis : layout.axes) bytes *= axis.window_stride == bytes ? axis.length : 0;
+  const int64_t share = bytes / args.source_threads.divisor;
+  args.share = share <= 2 * kSumRows * layout.call.window_dtype.size ? share : 0;
   return args;
 }
 
