@@ -58,4 +58,19 @@ struct Divider {
   }
 };
 
+// Division in one instruction, where the product of both numbers is below 2^31.
+struct SmallDivider {
+  uint32_t divisor, multiplier;
+
+  SmallDivider() = default;
+  PYOPS_INLINE explicit SmallDivider(uint32_t value)
+      : divisor(value), multiplier(0x80000000u / value + 1) {}
+
+  PYOPS_INLINE uint32_t split(uint32_t& n) const {
+    const uint32_t whole = n;
+    n = multiply_high(2 * whole, multiplier);
+    return whole - n * divisor;
+  }
+};
+
 }  // namespace pyops

@@ -6,6 +6,13 @@
 
 namespace pyops {
 
+// The cells first up to end.
+struct Run {
+  int64_t first, end;
+
+  PYOPS_INLINE int64_t count() const { return end - first; }
+};
+
 // The bytes [low, high) that an array reaches, counted from its cell with all indices 0.
 struct Span {
   int64_t low = 0;

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "common/sequences/lengths.h"
+#include "core/span.h"
 
 namespace pyops {
 
@@ -30,10 +31,6 @@ struct EraseLayout {
     }
   };
 
-  struct Cells {
-    int64_t first, end;
-  };
-
   // One box: its first cell, and its cells on each axis.
   struct Box {
     char* out;
@@ -42,7 +39,7 @@ struct EraseLayout {
     int64_t rows = 1;  // the cells of all axes but the first two
 
     PYOPS_INLINE Box(const EraseLayout& layout, int64_t number)
-        : Box(layout, number, [&](int k) { return Cells{0, layout.axes[k].extent}; }) {}
+        : Box(layout, number, [&](int k) { return Run{0, layout.axes[k].extent}; }) {}
 
     // The part of it that lies within some cells of each axis, which are asked for in order.
     template <class Within>
@@ -60,7 +57,7 @@ struct EraseLayout {
           first = lesser(first, axis.extent);
           count = count > 0 ? lesser(count, axis.extent - first) : 0;
         }
-        const Cells allowed = within(k);
+        const Run allowed = within(k);
         const int64_t end = lesser(first + count, allowed.end);
         first = first < allowed.first ? allowed.first : first;
         count = first < end ? end - first : 0;

@@ -9,7 +9,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "core/arithmetic.h"
+#include "core/span.h"
 
 namespace pyops {
 
@@ -22,13 +22,6 @@ enum class Alignment : int32_t {
   corners,        // the centres of their first and last cells meet
   float_starts,   // nearest, by each cell's start, in float32
   float_centres,  // nearest, by its centre, in float32
-};
-
-// The cells first up to end.
-struct Run {
-  int64_t first, end;
-
-  PYOPS_INLINE int64_t count() const { return end - first; }
 };
 
 // The cells that one cell is made of.

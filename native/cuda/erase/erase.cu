@@ -121,12 +121,10 @@ __global__ void __launch_bounds__(kBlockThreads, lesser(5, kMostResidentBlocks))
   if (threadIdx.x < layout.boxes) {
     Box* const box =
         new (room[threadIdx.x]) Box(layout, sample * layout.boxes + threadIdx.x, [&](int k) {
-          using Cells = EraseLayout::Cells;
-          if (k <= args.cut)
-            return k < args.cut ? Cells{0, layout.axes[k].extent} : Cells{first, end};
+          if (k <= args.cut) return k < args.cut ? Run{0, layout.axes[k].extent} : Run{first, end};
           const uint32_t cells = layout.axes[k].extent, own = rest % cells;
           rest /= cells;
-          return Cells{own, own + 1};
+          return Run{own, own + 1};
         });
     box->out = reinterpret_cast<char*>(copy) + (box->out - reinterpret_cast<char*>(to));
   }

@@ -25,21 +25,6 @@ struct TileArgs {
       other_cells[kMostOtherAxes];
 };
 
-// For products of the two numbers below 2^31.
-struct SmallDivider {
-  uint32_t divisor, multiplier;
-
-  SmallDivider() = default;
-  __device__ explicit SmallDivider(uint32_t own)
-      : divisor(own), multiplier(0x80000000u / own + 1) {}
-
-  __device__ __forceinline__ uint32_t split(uint32_t& number) const {
-    const uint32_t whole = number;
-    number = __umulhi(2 * whole, multiplier);
-    return whole - number * divisor;
-  }
-};
-
 template <class In>
 struct Tile {
   using Real = std::conditional_t<sizeof(In) == 8, double, float>;
@@ -89,7 +74,7 @@ struct Tile {
   // The columns that are made now, and what they read. Their tables are in `tables` if they fit.
   int columns, first_read, end_read;
   int cells;            // of a row of the input
-  int width;            // the cells that a thread sums at once
+  bool has_runs;        // a thread sums a vector of them at once
   uint32_t last_cells;  // the first of the last so many that are read
   uint32_t skew;
   SmallDivider vectors, row_threads, inner;

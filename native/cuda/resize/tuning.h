@@ -10,9 +10,11 @@
 namespace pyops::cuda {
 
 // A thread of the walk makes up to so many rows, and fewer until there are enough threads. With two
-// taps it is quicker to start, and makes half as many. Where it also stores whole vectors and at
-// most doubles the rows, a quarter keep the stores nearer together, which gains 6 points.
+// taps it is quicker to start. Where it also stores whole vectors and at most doubles the rows,
+// short bands keep the stores nearer together, which gains 6 points.
 constexpr int64_t kMostWalkRows = 64;
+constexpr int64_t kMostTwoTapRows = 32;
+constexpr int64_t kMostLightRows = 16;
 constexpr int64_t kLeastWalkRows = 4;
 constexpr int64_t kEnoughWalkThreads = 1 << 18;
 
@@ -38,6 +40,7 @@ constexpr int64_t kSpareWeights = 2048;
 constexpr int64_t kLeastRoomForTaps = 16;
 
 // A block takes fewer planes, and then fewer rows, until there are so many blocks.
+constexpr int64_t kEnoughTilesOfPlanes = 2048;
 constexpr int64_t kEnoughTiles = 4096;
 constexpr int64_t kLeastTileRows = 16;
 

@@ -4,7 +4,7 @@
 // A first kernel writes a table for each axis. Then a thread owns a vector of cells of a row, and
 // walks down a band of rows. It keeps in registers the last few rows of the input, already resized
 // along the row, so each is read once and a row of the result costs one short sum and one store.
-// The loads of a row start as soon as the one before it has been used.
+// With up to two taps, the loads of a row start as soon as the one before it has been used.
 
 #include <algorithm>
 
@@ -365,7 +365,9 @@ std::optional<ResizeWay> plan_walk(const ResizeLayout& layout) {
       read(y) <= kMostTaps * written(y) ? kWalkRowsAhead * step(y).input / in_size : 0;
   const int cells = (has_vectors ? within : across).cells;
   const bool is_light = written(y) <= 2 * read(y) && cells * out_size >= 16;
-  const int64_t longest = kMostWalkRows / (taps > 2 || z.cropped() ? 1 : is_light ? 4 : 2);
+  const int64_t longest = taps > 2 || z.cropped() ? kMostWalkRows
+                          : is_light              ? kMostLightRows
+                                                  : kMostTwoTapRows;
   args.band_rows = std::clamp(all_cells / cells / kEnoughWalkThreads, kLeastWalkRows, longest);
   args.bands = Divider<uint32_t>(divide_up(args.rows, args.band_rows));
   args.band_rows = divide_up(args.rows, args.bands.divisor);

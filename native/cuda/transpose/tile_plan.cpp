@@ -52,7 +52,7 @@ TilePlan::TilePlan(const CopyLayout& layout) : out_size_(layout.to.size) {
   for (double out_share = 1;;) {
     const Tile tile(layout, {cells, out_share, kMostTileAxes});
     // Gaps and short runs take room in shared memory beside the cells.
-    if (!lay_out(layout, tile, kTileBytes * 5 / 4)) {
+    if (!lay_out(layout, tile)) {
       cells /= 2;
     } else if (out_steps_ % kSectorBytes != 0 && out_share != kUnalignedOutShare) {
       out_share = kUnalignedOutShare;
@@ -73,25 +73,27 @@ TilePlan::TilePlan(const CopyLayout& layout) : out_size_(layout.to.size) {
   choose_swizzle();
 }
 
-bool TilePlan::lay_out(const CopyLayout& layout, const Tile& tile, int64_t most_shared) {
+bool TilePlan::lay_out(const CopyLayout& layout, const Tile& tile) {
   const AxisList in_order = layout.in_order();
   const AxisList in_rows = all_but(in_order, tile.in_run, tile);
   // Neighbouring runs of a warp are those whose cells are neighbours in shared memory.
   const AxisList out_rows = all_but(in_order, tile.out_run, tile);
 
+  args_.skew_mask = (tile.in_run_span.size() >= kLeastLinedBytes ? kLineBytes : kSectorBytes) - 1;
   Shape strides(layout.rank());
   for (const int k : tile.in_run) strides[k] = layout.axes[k].in_stride;
   int64_t reach = tile.in_run_span.size();
   in_steps_ = out_steps_ = 0;
   for (const int k : in_rows) {
     // No vector holds bytes of two runs.
-    strides[k] = reach + 15 + ((layout.axes[k].in_stride % 16 - reach - 15) & 15);
+    strides[k] =
+        reach + 15 + ((layout.axes[k].in_stride % kLineBytes - reach - 15) & args_.skew_mask);
     reach += (tile.extents[k] - 1) * strides[k];
     in_steps_ |= layout.axes[k].in_stride;
   }
   for (const int k : out_rows) out_steps_ |= layout.axes[k].out_stride;
-  shared_bytes = rounded_up(reach + 15, 128);
-  if (shared_bytes > most_shared) return false;
+  shared_bytes = rounded_up(reach + args_.skew_mask, 128);
+  if (shared_bytes > kSharedBytes) return false;
 
   in_run_low_ = tile.in_run_span.low;
   args_.in_run_bytes = tile.in_run_span.size();

@@ -22,7 +22,7 @@ class TilePlan {
   int64_t shared_bytes;
 
  private:
-  bool lay_out(const CopyLayout& layout, const Tile& tile, int64_t most_shared);
+  bool lay_out(const CopyLayout& layout, const Tile& tile);
   void lay_out_grid(const CopyLayout& layout, const Tile& tile);
   void choose_swizzle();
 

@@ -4,8 +4,8 @@
 //
 // A block copies its tile's input runs to shared memory in aligned vectors, and then gathers
 // aligned vectors of the output's runs from there. Strides in shared memory equal the input's
-// modulo 16, so rows of any alignment are staged alike, and a cell's place is linear in its
-// indices.
+// modulo a sector or a line, so rows of any alignment are staged alike, and a cell's place is
+// linear in its indices.
 
 #include <cstdint>
 
@@ -17,22 +17,6 @@ namespace pyops::cuda {
 
 constexpr int kMostTileAxes = 10;
 constexpr int kMostGridAxes = 31;  // each has two tiles or more, and a grid fewer than 2^31
-
-// Division in one instruction, where the product of both numbers is below 2^31.
-struct SmallDivider {
-  uint32_t divisor;
-  uint32_t multiplier;
-
-  SmallDivider() = default;
-  explicit SmallDivider(int64_t value)
-      : divisor(value), multiplier(divide_up(int64_t{1} << 31, value)) {}
-
-  PYOPS_INLINE uint32_t split(uint32_t& n) const {
-    const uint32_t whole = n;
-    n = multiply_high(2 * whole, multiplier);
-    return whole - n * divisor;
-  }
-};
 
 // The offsets of cell number p of a box, in shared and in global memory. They grow by the first
 // level's strides, and jump by a later level's whenever p passes a multiple of its period.
@@ -92,6 +76,7 @@ struct TileArgs {
   int64_t first_safe;
   int64_t last_safe;
 
+  uint32_t skew_mask;  // these bits are the same in a cell's two addresses
   uint32_t in_run_bytes;
   uint32_t origin;  // from a run's lowest byte to its cell with all indices 0
   SmallDivider in_vectors;
@@ -151,7 +136,7 @@ class TileThread {
         out_ -= cut.out_back;
       }
     }
-    skew_ = reinterpret_cast<uintptr_t>(args.in + in_) & 15;
+    skew_ = reinterpret_cast<uintptr_t>(args.in + in_) & args.skew_mask;
   }
 
   // copy_vector(to, from) may finish later.

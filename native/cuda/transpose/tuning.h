@@ -8,8 +8,11 @@
 
 namespace pyops::cuda {
 
-// A tile's input and output together.
-constexpr int64_t kTileBytes = 32 << 10;
+// A tile's input and output together. 32 KiB lost up to 4 points on rows that are not aligned.
+constexpr int64_t kTileBytes = 48 << 10;
+
+// Input runs of this size are staged as they lie within a line, and shorter ones within a sector.
+constexpr int64_t kLeastLinedBytes = 192;
 
 // Small arrays get smaller tiles, down to an eighth, until there are about this many.
 constexpr int64_t kLeastTiles = 512;
