@@ -104,7 +104,7 @@ def test_a_pad_that_waits_for_its_width_has_to_be_larger(rows, place, is_taken):
 @pytest.mark.filterwarnings("ignore")
 def test_the_compilers_cache_keeps_patched_graphs_apart():
     x = torch.randn(64, 4, 64, 64, device="cuda", requires_grad=True)
-    compiled = torch.compile(lambda x: functional.interpolate(x, 200, mode="bilinear"))
+    compiled = torch.compile(lambda x: functional.interpolate(x, 300, mode="bilinear"))
     for is_patched in False, True:
         with pyops.torch.patch() if is_patched else contextlib.nullcontext():
             compiled(x).sum().backward()
